@@ -1,0 +1,45 @@
+# One non-recursive build. Each folder's local.mk adds to the variables below.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include autoconf.h -I$(srcdir)/common/include \
+	-DHM_SYSCONFDIR='"$(sysconfdir)"' \
+	$(HIREDIS_CFLAGS) $(LIBCONFIG_CFLAGS) $(JSON_C_CFLAGS) $(YAML_CFLAGS) $(PCRE2_CFLAGS) \
+	$(CHECK_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+BUILT_SOURCES =
+CLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST = autogen.sh README.md docs
+
+# libcore is everything that the library and the programs share. The programs link it statically,
+# because libhotmesh exports only what <hotmesh.h> declares.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(HIREDIS_LIBS) $(LIBCONFIG_LIBS) $(JSON_C_LIBS) $(YAML_LIBS) $(PCRE2_LIBS) \
+	$(UNISTRING_LIBS) -lm
+
+lib_LTLIBRARIES = libhotmesh.la
+libhotmesh_la_SOURCES =
+libhotmesh_la_LIBADD = libcore.la
+libhotmesh_la_LDFLAGS = -version-info 0:0:0
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = hotmesh.pc
+
+# Lua and SQL are compiled in, as the bytes of an array's initializer.
+SUFFIXES = .lua .sql .inc
+embed = $(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+.lua.inc:
+	$(embed)
+.sql.inc:
+	$(embed)
+
+include common/local.mk
+include engine/local.mk
+include scout/local.mk
+include worker/local.mk
+include supervisor/local.mk
+include etc/local.mk
+include tests/local.mk

@@ -1,0 +1,11 @@
+/*
+ * hotmesh.h - libhotmesh, the C interface of HotMesh. Build with `pkg-config hotmesh`.
+ */
+#ifndef HOTMESH_H
+#define HOTMESH_H
+
+#include <hotmesh/base.h>
+#include <hotmesh/client.h>
+#include <hotmesh/worker.h>
+
+#endif

@@ -1,0 +1,21 @@
+include_HEADERS = common/include/hotmesh.h
+pkginclude_HEADERS = \
+	common/include/hotmesh/base.h \
+	common/include/hotmesh/client.h \
+	common/include/hotmesh/worker.h
+
+libcore_la_SOURCES += \
+	common/arena.c common/arena.h \
+	common/base.c common/base.h \
+	common/buf.c common/buf.h \
+	common/calendar.c common/calendar.h \
+	common/clock.c common/clock.h \
+	common/json.h common/json_parse.c common/json_print.c \
+	common/limits.h \
+	common/map.c common/map.h \
+	common/number.c common/number.h \
+	common/random.c common/random.h \
+	common/settings.h \
+	common/suggest.c common/suggest.h \
+	common/utf8.c common/utf8.h \
+	common/value.c common/value.h

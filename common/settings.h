@@ -1,0 +1,28 @@
+/*
+ * settings.h - the settings on which all users of a namespace must agree.
+ *
+ * They come from hotmesh.conf. The engines keep a copy in Redis for clients and workers that know
+ * only its URL.
+ */
+#ifndef HM_SETTINGS_H
+#define HM_SETTINGS_H
+
+#include "common/calendar.h"
+#include "common/limits.h"
+
+typedef struct hm_settings {
+    hm_limits limits;
+    int64_t retention_ms;             /* of an ended job whose graph has no expire; 0: no limit */
+    int64_t stats_retention_ms;       /* of a stats bucket, from its last write */
+    int64_t signal_retention_ms;      /* of a signal that finds no wait */
+    int64_t dead_letter_retention_ms; /* of what could not be delivered */
+} hm_settings;
+
+#define HM_DEFAULT_SETTINGS                                   \
+    ((hm_settings){ .limits = HM_DEFAULT_LIMITS,              \
+                    .retention_ms = HM_DAY_MS,                \
+                    .stats_retention_ms = 90 * HM_DAY_MS,     \
+                    .signal_retention_ms = 10 * HM_MINUTE_MS, \
+                    .dead_letter_retention_ms = 7 * HM_DAY_MS })
+
+#endif

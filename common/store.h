@@ -1,0 +1,72 @@
+/*
+ * store.h - a namespace on a Redis: the connection, the storage format and the names of the keys.
+ *
+ * docs/storage.md describes every key. Those of one partition share a hash tag, `NS:{3}:...`, and
+ * those of the whole namespace start with `NS:_:`, which no app's id can give.
+ */
+#ifndef HM_STORE_H
+#define HM_STORE_H
+
+#include "common/config.h"
+#include "common/redis.h"
+
+enum {
+    HM_STORAGE_FORMAT = 1,
+    HM_DEFAULT_PARTITIONS = 16,
+    HM_MAX_PARTITIONS = 1024,
+};
+
+/* Logs that are laid out like a partition, but hold no jobs. */
+enum { HM_SIGNAL_LOG = -1, HM_ACTIVATION_LOG = -2 };
+
+typedef struct hm_store {
+    hm_redis *redis;
+    char *space;
+    int new_partitions; /* what to create the namespace with; 0 to leave that to others */
+
+    /* Read at each connection. */
+    int partitions;
+    char id[24]; /* random: tells this namespace from one made after Redis was emptied */
+    hm_settings settings;
+} hm_store;
+
+/* Does not connect. The caller closes *out, whatever the result. A NULL space is the default. */
+bool hm_store_open(hm_store *out, const char *url, const char *space, int new_partitions,
+                   hm_error *err);
+void hm_store_close(hm_store *store);
+
+/*
+ * Connects and reads the namespace's header, unless already connected. A namespace that does not
+ * exist yet is HM_UNAVAILABLE, and a newer format HM_INVALID.
+ */
+bool hm_store_connect(hm_store *store, hm_error *err);
+
+/* Makes these the settings that clients and workers read. */
+bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_error *err);
+
+/* Reads the header again. It fails, and disconnects, if Redis has been emptied meanwhile. */
+bool hm_store_refresh(hm_store *store, hm_error *err);
+
+int hm_partition_of(const hm_store *store, hm_str jid);
+
+/* NS:_:NAME and NS:{LOG}:NAME. The pattern is hm_join's. */
+hm_str hm_key(const hm_store *store, hm_arena *arena, const char *pattern, ...);
+hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...);
+
+/* The stream of a partition's or another log's events. */
+hm_str hm_inbox_key(const hm_store *store, hm_arena *arena, int log);
+
+/* NS:APP:x:TOPIC, a topic's tasks. With an empty topic it is the stream of Node workers' replies.
+ */
+hm_str hm_queue_key(const hm_store *store, hm_arena *arena, hm_str app, hm_str topic);
+
+/* NS:APP:q:NAME, the channels that HotMesh for Node knows. */
+hm_str hm_channel(const hm_store *store, hm_arena *arena, hm_str app, hm_str name);
+
+/* The set of every "APP:TOPIC" that has a queue. */
+hm_str hm_queues_key(const hm_store *store, hm_arena *arena);
+
+/* The consumer group of every queue. */
+#define HM_WORKER_GROUP "WORKER"
+
+#endif

@@ -1,0 +1,48 @@
+AC_PREREQ([2.69])
+AC_INIT([hotmesh], [0.1.0])
+AC_CONFIG_SRCDIR([common/include/hotmesh.h])
+AC_CONFIG_AUX_DIR([.build-aux])
+AC_CONFIG_MACRO_DIRS([.build-aux/m4])
+AC_CONFIG_HEADERS([autoconf.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is needed to generate configure])])
+PKG_PROG_PKG_CONFIG
+
+dnl HM_REQUIRE(PREFIX, MODULE, DEBIAN-PACKAGE)
+AC_DEFUN([HM_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
+    [AC_MSG_ERROR([$2 was not found; on Debian, install $3])])])
+
+HM_REQUIRE([HIREDIS], [hiredis >= 0.14], [libhiredis-dev])
+HM_REQUIRE([LIBCONFIG], [libconfig >= 1.5], [libconfig-dev])
+HM_REQUIRE([JSON_C], [json-c >= 0.15], [libjson-c-dev])
+HM_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
+HM_REQUIRE([PCRE2], [libpcre2-8], [libpcre2-dev])
+
+dnl libunistring has no pkg-config file.
+AC_CHECK_HEADER([uninorm.h], [],
+    [AC_MSG_ERROR([libunistring was not found; on Debian, install libunistring-dev])])
+AC_SUBST([UNISTRING_LIBS], [-lunistring])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no
+    AC_MSG_WARN([Check was not found, so the unit tests are left out; on Debian, install check])])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+    [SANITIZER_FLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_FLAGS])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
+AC_SUBST([WARNING_FLAGS])
+
+AC_CONFIG_FILES([Makefile hotmesh.pc:common/hotmesh.pc.in])
+AC_OUTPUT

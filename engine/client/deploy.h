@@ -1,0 +1,15 @@
+/*
+ * deploy.h - hm_deploy for a caller that compiles the manifest itself, to show the whole report.
+ */
+#ifndef HM_DEPLOY_H
+#define HM_DEPLOY_H
+
+#include "engine/model/model.h"
+
+#include <hotmesh/client.h>
+
+/* The result's warnings are the report's, and any of the deployment's own, which it adds there. */
+bool hm_deploy_model(const char **out, hm_client *client, const hm_model *model, hm_report *report,
+                     bool activate, hm_error *err);
+
+#endif

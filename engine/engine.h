@@ -1,0 +1,13 @@
+/*
+ * engine.h - the role that runs the graphs.
+ */
+#ifndef HM_ENGINE_H
+#define HM_ENGINE_H
+
+#include "common/process.h"
+
+#define HM_ENGINE_ROLE "engine"
+
+hm_role_fn hm_engine_run;
+
+#endif

@@ -1,0 +1,5 @@
+include engine/expr/local.mk
+include engine/model/local.mk
+
+libcore_la_SOURCES += \
+	engine/step/event.c engine/step/event.h

@@ -1,0 +1,207 @@
+/*
+ * model.h - a manifest, validated and compiled. See docs/manifests.md.
+ *
+ * A model never changes once its symbols are bound. A key that the manifest leaves out, or that its
+ * activity's type ignores, is a NULL expression, no string or an empty vector.
+ *
+ * Ownership: a model owns all that it points to.
+ */
+#ifndef HM_MODEL_H
+#define HM_MODEL_H
+
+#include "engine/expr/expr.h"
+
+typedef struct hm_activity hm_activity;
+typedef struct hm_graph hm_graph;
+
+typedef enum hm_activity_type {
+    HM_TRIGGER,
+    HM_WORKER,
+    HM_AWAIT,
+    HM_HOOK,
+    HM_CYCLE,
+    HM_SIGNAL,
+    HM_INTERRUPT,
+    HM_ACTIVITY_TYPES
+} hm_activity_type;
+
+/* "trigger", "worker" and so on. */
+const char *hm_activity_type_name(hm_activity_type type);
+
+typedef struct hm_match {
+    hm_value expected; /* a literal */
+    const hm_expr *actual;
+} hm_match;
+
+typedef struct hm_transition {
+    const hm_activity *to;
+    bool conditional; /* false: it always passes, and the rest is unset */
+    HM_VECTOR(int) codes;
+    bool any; /* gate: or. False unless `match` is present. */
+    HM_VECTOR(hm_match) matches;
+} hm_transition;
+
+typedef enum hm_write_form {
+    HM_WRITE_LEAF,   /* the value replaces what is at the path */
+    HM_WRITE_SLOTS,  /* name[N]: the value's members 0 to N-1 are each a leaf under the path */
+    HM_WRITE_FIELDS, /* label[_] and label[-]: the value's members are search and marker fields */
+} hm_write_form;
+
+/* One leaf of a job.maps. A list, and an object with no members, is a leaf. */
+typedef struct hm_write {
+    hm_write_form form;
+    hm_strs path; /* the keys down to the leaf, less any brackets; never empty */
+    uint32_t slots;
+    const hm_expr *value;
+} hm_write;
+
+typedef struct hm_retry_code {
+    int code, retries;
+} hm_retry_code;
+
+typedef struct hm_backoff {
+    int attempts; /* counting the first; 0 where there is no such policy */
+    double coefficient;
+    int64_t initial_ms, maximum_ms;
+} hm_backoff;
+
+#define HM_DEFAULT_BACKOFF ((hm_backoff){ 3, 10, 1000, 120000 })
+
+/* At most one of the two is set. */
+typedef struct hm_retry {
+    HM_VECTOR(hm_retry_code) codes;
+    hm_backoff backoff;
+} hm_retry;
+
+typedef enum hm_measure_kind {
+    HM_MEASURE_COUNT,
+    HM_MEASURE_INDEX,
+    HM_MEASURE_SUM,
+    HM_MEASURE_AVG,
+    HM_MEASURE_MIN,
+    HM_MEASURE_MAX,
+    HM_MEASURE_MDN,
+} hm_measure_kind;
+
+/* "count", "index" and so on. */
+const char *hm_measure_name(hm_measure_kind kind);
+
+typedef struct hm_measure {
+    hm_measure_kind kind;
+    hm_str name; /* the target's path after its third part, joined by "/" */
+    const hm_expr *target;
+} hm_measure;
+
+typedef struct hm_stats_spec {
+    const hm_expr *id, *key, *parent, *adjacent;
+    hm_str granularity; /* as written; "5m" by default */
+    int64_t bucket_ms;  /* 0 for infinity */
+    bool measured;      /* `measures` is present, even if empty */
+    HM_VECTOR(hm_measure) measures;
+} hm_stats_spec;
+
+/* How signals on a topic find a hook. */
+typedef struct hm_rule {
+    hm_str topic;
+    const hm_activity *to;
+    const hm_expr *expected;
+    hm_value actual; /* the source, which the signal scout compiles for itself */
+} hm_rule;
+
+struct hm_activity {
+    hm_str id;
+    char symbol[8]; /* stands for the id in stored jobs; bound when a version is loaded */
+    hm_activity_type type;
+    const hm_graph *graph;
+    HM_VECTOR(hm_transition) transitions; /* as written: two may have the same target */
+
+    const hm_expr *input, *output; /* input.maps and output.maps */
+    HM_VECTOR(hm_write) writes;    /* job.maps */
+    const hm_expr *emit, *persist, *threshold;
+
+    const hm_expr *topic; /* worker, await, signal */
+    hm_str literal_topic; /* the same, where it is not computed */
+    hm_str subtype;       /* the metadata's stp: the topic or subtype as written, if it is text */
+
+    hm_stats_spec stats;         /* trigger */
+    const hm_expr *entity;       /* trigger */
+    hm_retry retry;              /* worker */
+    const hm_expr *await;        /* await */
+    const hm_expr *sleep;        /* hook */
+    const hm_rule *rule;         /* hook */
+    const hm_activity *ancestor; /* cycle */
+    struct {
+        bool all, scrub;
+        const hm_expr *data, *status, *code; /* data is signal.maps */
+        const hm_expr *resolver, *key_name, *key_value;
+    } signal;
+    struct {
+        const hm_expr *target, *throws, *reason, *code, *stack, *descend, *expire;
+    } interrupt;
+};
+
+struct hm_graph {
+    hm_str subscribes, publishes;
+    const hm_expr *expire, *persistent;
+    const hm_activity *trigger;
+    HM_VECTOR(hm_activity *) activities;
+};
+
+typedef struct hm_model {
+    hm_arena arena;
+    hm_str app, version;
+    hm_str source; /* JSON with no references left, from which hm_model_restore makes it again */
+    char hash[20]; /* of the source; bound with the symbols */
+    bool follow;   /* upgrade: follow */
+    hm_value settings;
+    HM_VECTOR(hm_graph *) graphs;
+    HM_VECTOR(hm_rule *) rules;
+    hm_map graphs_by_topic, activities_by_id;
+} hm_model;
+
+typedef struct hm_problem {
+    bool warning;
+    hm_str file;
+    size_t line, column; /* from 1; 0 where there is no place */
+    hm_str message;
+    hm_str source_line;
+} hm_problem;
+
+/* All that the compiler has to say, in order of place. Start with `{ .arena = arena }`. */
+typedef struct hm_report {
+    hm_arena *arena;
+    HM_VECTOR(hm_problem) problems;
+    size_t errors;
+} hm_report;
+
+/* FILE:LINE:COLUMN: MESSAGE, on one line. */
+hm_str hm_problem_text(hm_arena *arena, const hm_problem *problem);
+
+/* Every problem, for people: each with its source line and a mark under the place. */
+hm_str hm_report_text(const hm_report *report);
+
+/*
+ * Reads a manifest and the files that it refers to. It fails if the report has an error, and *err
+ * is then the first and says how many more there are. The caller frees *out.
+ */
+bool hm_model_load(hm_model **out, const char *path, const hm_limits *limits, hm_report *report,
+                   hm_error *err);
+
+/* Compiles the `source` of a model that was accepted before. The caller frees *out. */
+bool hm_model_restore(hm_model **out, hm_str source, hm_error *err);
+void hm_model_free(hm_model *model);
+
+static inline const hm_graph *hm_model_graph(const hm_model *model, hm_str topic)
+{
+    return hm_map_get(&model->graphs_by_topic, topic);
+}
+
+static inline const hm_activity *hm_model_activity(const hm_model *model, hm_str id)
+{
+    return hm_map_get(&model->activities_by_id, id);
+}
+
+/* The first rule of a hook topic, or NULL. */
+const hm_rule *hm_model_rule(const hm_model *model, hm_str topic);
+
+#endif

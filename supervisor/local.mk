@@ -1,0 +1,1 @@
+include supervisor/ctl/local.mk
