@@ -17,5 +17,6 @@ libcore_la_SOURCES += \
 	common/random.c common/random.h \
 	common/settings.h \
 	common/suggest.c common/suggest.h \
+	common/textfile.c common/textfile.h \
 	common/utf8.c common/utf8.h \
 	common/value.c common/value.h

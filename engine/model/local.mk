@@ -1,0 +1,3 @@
+libcore_la_SOURCES += \
+	engine/model/diagram.h \
+	engine/model/model.h
