@@ -1,0 +1,57 @@
+"""Fixtures of the system tests; harness.py has the classes."""
+
+import itertools
+from contextlib import ExitStack
+
+import pytest
+
+from harness import System
+
+_apps = itertools.count(1)
+
+
+def show_log(system):
+    """pytest shows what is printed only if the test failed."""
+    if (system.folder / "supervisor.log").exists():
+        print(system.log()[-8000:])
+
+
+@pytest.fixture
+def new_system():
+    """Makes systems, not yet started, that last for the test. The arguments are System's."""
+    with ExitStack() as stack:
+        def make(*args, **options):
+            made = System(*args, **options)
+            stack.callback(made.close)
+            stack.callback(show_log, made)
+            return made
+        yield make
+
+
+@pytest.fixture
+def system(new_system):
+    """A running system of the test's own, with the embedded Redis."""
+    return new_system().start()
+
+
+@pytest.fixture(scope="module")
+def module_system(request):
+    made = System(getattr(request.module, "CONFIG", ""))
+    try:
+        yield made.start()
+    finally:
+        made.close()
+
+
+@pytest.fixture
+def shared(module_system):
+    """One running system for the whole file, configured by its CONFIG if it has one."""
+    yield module_system
+    show_log(module_system)
+    module_system.check_logs()
+
+
+@pytest.fixture
+def app():
+    """An app id that no other test uses."""
+    return f"app{next(_apps)}"
