@@ -8,6 +8,7 @@
 #ifndef HM_CONFIG_H
 #define HM_CONFIG_H
 
+#include "common/log.h"
 #include "common/settings.h"
 
 typedef HM_VECTOR(const char *) hm_names;
@@ -26,6 +27,13 @@ typedef struct hm_worker_config {
     int concurrency, processes;
 } hm_worker_config;
 
+enum { HM_MAX_PROCESSES = 256 }; /* of one role or worker */
+
+typedef enum hm_fsync { HM_FSYNC_ALWAYS, HM_FSYNC_EVERYSEC, HM_FSYNC_NO } hm_fsync;
+
+/* In the order of hm_fsync, as Redis spells them. */
+extern const char *const hm_fsync_names[];
+
 typedef struct hm_config {
     hm_arena arena;
     const char *path;
@@ -35,7 +43,28 @@ typedef struct hm_config {
     struct {
         const char *url; /* the embedded server's too, and with any password in it */
         bool embedded;
+        const char *password; /* from redis.password, password_file or password_env; or NULL */
+
+        /* These describe the embedded server. */
+        const char *socket;
+        const char *program; /* NULL: whichever is installed */
+        struct hm_address {
+            const char *host; /* NULL: no TCP */
+            int port;
+        } listen;
+        hm_fsync fsync;
+        size_t max_memory; /* 0: no limit */
     } redis;
+    struct {
+        bool enabled;
+        const char *url; /* NULL: an embedded server */
+        const char *password;
+    } postgres;
+    const char *socket_dir; /* data_dir, or a folder in /tmp where that is too long for a socket */
+    const char *control_socket;
+    const char *user; /* whom the supervisor's children run as, or NULL */
+    hm_log_config log;
+    int64_t hang_timeout_ms; /* of silence, before a child is replaced */
     hm_names apps;
     int engine_processes;
     HM_VECTOR(hm_worker_config) workers;
@@ -47,6 +76,13 @@ typedef struct hm_config {
 /* The error names the file and the line. The caller frees *out, whatever the result. */
 bool hm_config_load(hm_config *out, const char *path, hm_error *err);
 void hm_config_free(hm_config *config);
+
+/* The defaults, for a program that has a Redis's URL and no file. The caller frees *out. */
+void hm_config_init(hm_config *out, const char *redis_url);
+
+/* Fails if socket_dir exists and someone other than data_dir's owner could have put sockets there.
+ */
+bool hm_config_check_socket_dir(const hm_config *config, hm_error *err);
 
 /* $HOTMESH_CONF, else ./hotmesh.conf, else the installed file; NULL if there is none. */
 const char *hm_config_find(void);

@@ -10,10 +10,15 @@ libcore_la_SOURCES += \
 	common/buf.c common/buf.h \
 	common/calendar.c common/calendar.h \
 	common/clock.c common/clock.h \
+	common/config.c common/config.h common/config_file.c common/config_file.h \
+	common/config_table.c common/config_table.h common/config_value.c \
+	common/control.c common/control.h \
 	common/json.h common/json_parse.c common/json_print.c \
 	common/limits.h \
+	common/log.c common/log.h \
 	common/map.c common/map.h \
 	common/number.c common/number.h \
+	common/process.c common/process.h \
 	common/random.c common/random.h \
 	common/settings.h \
 	common/suggest.c common/suggest.h \

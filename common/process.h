@@ -32,4 +32,24 @@ void hm_process_ready(hm_process *self, bool ready);
 /* Says that the role has not hung. Call it at least every few seconds; it limits its own rate. */
 void hm_process_alive(hm_process *self);
 
+/*
+ * For a program that runs a role with no supervisor: takes over the process's signals, opens the
+ * configuration's log under `name`, and fills *out but for `worker` and `guid`. SIGTERM, SIGINT and
+ * SIGHUP ask the role to stop; a second one, or SIGQUIT, ends the process at once; SIGUSR1 reopens
+ * the log; SIGPIPE does nothing. No signal is left blocked or ignored for commands to inherit.
+ * Call hm_log_close before exiting.
+ */
+bool hm_process_init(hm_process *out, const hm_config *config, const char *name, hm_error *err);
+
+/* The rest is for the supervisor. */
+
+/* What a child writes to report_fd, a byte at a time. Each is also a sign of life. */
+enum { HM_REPORT_READY = 'r', HM_REPORT_NOT_READY = 'n', HM_REPORT_ALIVE = 'a' };
+
+/* The same for a supervised child, but that only SIGQUIT ends it at once, with its session. */
+bool hm_process_attach(hm_process *out, const hm_config *config, int report_fd, hm_error *err);
+
+/* Kills every other process of a session. It is safe in a signal handler. */
+void hm_kill_session(int session);
+
 #endif

@@ -1,0 +1,185 @@
+#include "common/config.h"
+
+#include "common/config_table.h"
+#include "common/store.h"
+#include "common/url.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEFAULT_ENGINES = 4,
+
+    /* Of a socket's 107 bytes, this leaves room for "/postgres/.s.PGSQL.5432" and its like. */
+    MAX_SOCKET_DIR = 80,
+};
+
+static int default_engines(void)
+{
+    cpu_set_t cores;
+
+    if (sched_getaffinity(0, sizeof(cores), &cores) != 0)
+        return MAX_DEFAULT_ENGINES;
+    return HM_MIN(CPU_COUNT(&cores), MAX_DEFAULT_ENGINES);
+}
+
+void hm_config_init(hm_config *out, const char *redis_url)
+{
+    *out = (hm_config){
+        .space = "hmsh",
+        .partitions = HM_DEFAULT_PARTITIONS,
+        .postgres = { .enabled = true },
+        .log = { .level = HM_INFO },
+        .engine_processes = default_engines(),
+        .stop_timeout_ms = 30 * HM_SECOND_MS,
+        .hang_timeout_ms = 30 * HM_SECOND_MS,
+        .reclaim_delay_ms = 10 * HM_MINUTE_MS,
+        .settings = HM_DEFAULT_SETTINGS,
+    };
+    out->redis.url = hm_arena_copy(&out->arena, hm_str_of(redis_url)).ptr;
+}
+
+/* Resolves as much of an absolute path as exists, so that all agree on a folder's name. */
+static const char *canonical(hm_arena *arena, const char *path)
+{
+    char real[PATH_MAX];
+
+    if (realpath(path, real))
+        return hm_join(arena, "%s", real).ptr;
+
+    const char *slash = strrchr(path, '/');
+
+    if (!slash || slash == path || strlen(path) >= PATH_MAX)
+        return path;
+
+    const char *parent =
+        canonical(arena, hm_arena_copy(arena, (hm_str){ path, (size_t)(slash - path) }).ptr);
+
+    if (!slash[1] || strcmp(slash, "/.") == 0)
+        return parent;
+    return hm_join(arena, "%s%s", parent, slash).ptr;
+}
+
+bool hm_config_check_socket_dir(const hm_config *config, hm_error *err)
+{
+    struct stat sockets, data;
+
+    if (strcmp(config->socket_dir, config->data_dir) == 0 ||
+        lstat(config->socket_dir, &sockets) != 0)
+        return true;
+
+    bool trusted = sockets.st_uid == 0 || sockets.st_uid == geteuid() ||
+                   (stat(config->data_dir, &data) == 0 && sockets.st_uid == data.st_uid);
+
+    if (trusted && S_ISDIR(sockets.st_mode) && !(sockets.st_mode & (S_IWGRP | S_IWOTH)))
+        return true;
+    return hm_fail(err, HM_INVALID,
+                   "%s, which holds the sockets of a long data_dir, is not a private folder; "
+                   "remove it, or shorten data_dir",
+                   config->socket_dir);
+}
+
+static bool place_sockets(hm_config *config, hm_error *err)
+{
+    hm_arena *arena = &config->arena;
+
+    config->data_dir = canonical(arena, config->data_dir);
+    config->socket_dir = config->data_dir;
+    if (strlen(config->data_dir) > MAX_SOCKET_DIR)
+        config->socket_dir =
+            hm_arena_printf(arena, "/tmp/hotmesh-%016llx",
+                            (unsigned long long)hm_hash(hm_str_of(config->data_dir)))
+                .ptr;
+    config->control_socket = hm_join(arena, "%s/run/control.sock", config->socket_dir).ptr;
+    config->redis.socket = hm_join(arena, "%s/redis/redis.sock", config->socket_dir).ptr;
+    return hm_config_check_socket_dir(config, err);
+}
+
+static const char *url_text(hm_arena *arena, const hm_url *url)
+{
+    hm_buf text = { .arena = arena };
+
+    hm_buf_puts(&text, url->host ? "redis://" : "unix://");
+    if (url->password.len) {
+        hm_url_escape(&text, url->user);
+        hm_buf_putc(&text, ':');
+        hm_url_escape(&text, url->password);
+        hm_buf_putc(&text, '@');
+    }
+    if (url->host) {
+        bool ipv6 = strchr(url->host, ':');
+
+        hm_buf_printf(&text, "%s%s%s:%d", ipv6 ? "[" : "", url->host, ipv6 ? "]" : "", url->port);
+    }
+    for (hm_str rest = hm_str_of(url->host ? NULL : url->path + 1); rest.ptr;) {
+        hm_buf_putc(&text, '/');
+        hm_url_escape(&text, hm_str_cut(&rest, '/'));
+    }
+    if (url->database)
+        hm_buf_printf(&text, "%s%d", url->host ? "/" : "?db=", url->database);
+    return text.ptr;
+}
+
+static bool derive_redis_url(hm_config *config, const hm_given *root, hm_error *err)
+{
+    hm_url url = { .path = config->redis.socket };
+
+    config->redis.embedded = !config->redis.url;
+    if (!config->redis.embedded) {
+        if (!config->redis.password)
+            return true;
+        if (!hm_url_parse(&url, config->redis.url, &config->arena, err))
+            return false;
+    }
+    if (url.password.len) {
+        hm_given redis = hm_given_member(root, "redis");
+
+        return hm_given_fail(&redis, err, "has a password in its URL and another; keep only one");
+    }
+    url.password = hm_str_of(config->redis.password);
+    config->redis.url = url_text(&config->arena, &url);
+    return true;
+}
+
+bool hm_config_load(hm_config *out, const char *path, hm_error *err)
+{
+    bool ok = false;
+    hm_arena scratch = { 0 };
+    hm_config_file file;
+
+    hm_config_init(out, NULL);
+    out->path = hm_config_path(&out->arena, NULL, path);
+    out->data_dir = hm_config_path(&out->arena, path, "hotmesh-data");
+    if (hm_config_file_open(&file, path, &scratch, err)) {
+        hm_given root = { out, &file, config_root_setting(&file.tree), &hm_config_root, "" };
+
+        ok = hm_read_group(out, &root, err) && place_sockets(out, err) &&
+             derive_redis_url(out, &root, err);
+    }
+    hm_config_file_close(&file);
+    hm_arena_free(&scratch);
+    return ok;
+}
+
+void hm_config_free(hm_config *config)
+{
+    hm_arena_free(&config->arena);
+    *config = (hm_config){ 0 };
+}
+
+const char *hm_config_find(void)
+{
+    static const char *const usual[] = { "hotmesh.conf", HM_SYSCONFDIR "/hotmesh.conf" };
+    const char *named = getenv("HOTMESH_CONF");
+
+    if (named && *named)
+        return named;
+    for (size_t i = 0; i < HM_COUNT(usual); i++) {
+        if (access(usual[i], F_OK) == 0)
+            return usual[i];
+    }
+    return NULL;
+}
