@@ -1,0 +1,192 @@
+#include "engine/expr/tree.h"
+
+/* A call with more arguments keeps them in the arena. */
+enum { STACK_ARGS = 8 };
+
+/* The variables of a @reduce. */
+typedef struct hm_round {
+    hm_value input, output;
+    hm_entries entries;
+    size_t index;
+} hm_round;
+
+static hm_value evaluate(hm_eval *ev, const hm_expr *node, bool discarded);
+
+static hm_value read_reference(hm_eval *ev, const hm_expr *node)
+{
+    size_t used = ev->arena->used;
+    hm_value value = ev->scope->lookup(ev->scope->context, node->names.items, node->names.count);
+
+    /* Loading the job's data is not the expression's doing, unless it loops. */
+    if (!ev->round)
+        ev->memory_ceiling += ev->arena->used - used;
+    HM_EACH (step, node->names)
+        hm_spend(ev, HM_COST_NODE + 2 * step->len);
+    return value;
+}
+
+static hm_value variable_value(hm_eval *ev, const hm_round *round, hm_variable variable)
+{
+    switch (variable) {
+    case HM_VAR_INPUT:
+        return round->input;
+    case HM_VAR_OUTPUT:
+        return round->output;
+    case HM_VAR_ITEM:
+        return hm_entry_value(&round->entries, round->index);
+    case HM_VAR_KEY:
+        return hm_string(hm_entry_key(ev, &round->entries, round->index));
+    default:
+        return hm_number((double)round->index);
+    }
+}
+
+static hm_value read_variable(hm_eval *ev, const hm_expr *node)
+{
+    hm_value value = ev->round ? variable_value(ev, ev->round, node->variable) : hm_undefined();
+
+    HM_EACH (step, node->names)
+        if (value.type == HM_STRING || !hm_property(&value, ev, value, *step))
+            return hm_undefined();
+    return value;
+}
+
+/* Whether the argument at `position` is discarded, given those before it. */
+static bool is_discarded(const hm_call *call, size_t position)
+{
+    hm_role role = call->function->role;
+
+    if (role == HM_READS)
+        return false;
+    if (role == HM_COLLECTS || role == HM_SETS_KEY)
+        return call->discarded && (role == HM_COLLECTS || position != 1);
+    if (position == 0)
+        return false;
+    if (call->discarded)
+        return true;
+    if (role == HM_IF_NULLISH)
+        return !hm_is_nullish(call->args[0]);
+    return hm_is_truthy(call->args[0]) == (role == HM_IF_FALSY || position > 1);
+}
+
+static hm_value run_function(hm_eval *ev, const hm_call *call)
+{
+    int takes = call->function->takes;
+    hm_type given = hm_type_of(hm_arg(call, 0));
+
+    if (!takes || takes & 1 << given)
+        return call->function->run(ev, call);
+    return hm_raise(ev, HM_FAILED, "the first argument must be %s, not %s",
+                    takes == HM_TAKES_SEQUENCE
+                        ? "an array or a string"
+                        : hm_type_name((hm_type)__builtin_ctz((unsigned)takes)),
+                    hm_type_name(given));
+}
+
+static hm_value evaluate_call(hm_eval *ev, const hm_expr *node, bool discarded)
+{
+    hm_value on_stack[STACK_ARGS];
+    size_t count = node->children.count;
+    hm_value *args = count <= STACK_ARGS ? on_stack : hm_new_array(ev, count).array->items;
+    hm_call call = { node->function, args, count, discarded };
+
+    for (size_t i = 0; i < count && !ev->failed; i++)
+        args[i] = evaluate(ev, node->children.items[i], is_discarded(&call, i));
+    if (!hm_spend(ev, HM_COST_NODE))
+        return hm_undefined();
+
+    hm_value result = run_function(ev, &call);
+    if (hm_afford(ev, 0, 0))
+        return result;
+    hm_error_prefix(ev->err, "%.*s", HM_STR_ARG(node->function_name));
+    return hm_undefined();
+}
+
+static hm_value evaluate_reduce(hm_eval *ev, const hm_expr *node)
+{
+    const hm_round *outer = ev->round;
+    hm_round round = { .input = evaluate(ev, node->children.items[0], false) };
+
+    round.output = evaluate(ev, node->children.items[1], false);
+    if (round.output.type == HM_UNDEFINED)
+        round.output = hm_null();
+    round.entries = hm_entries_of(ev, round.input);
+
+    ev->round = &round;
+    for (; round.index < round.entries.count && hm_afford(ev, 0, 0); round.index++)
+        round.output = evaluate(ev, node->children.items[2], false);
+    ev->round = outer;
+    return round.output;
+}
+
+static hm_value evaluate_first(hm_eval *ev, const hm_expr *node, bool discarded)
+{
+    for (size_t i = 1; i < node->children.count; i++)
+        evaluate(ev, node->children.items[i], true);
+    return evaluate(ev, node->children.items[0], discarded);
+}
+
+static hm_value evaluate_array(hm_eval *ev, const hm_expr *node)
+{
+    hm_value array = hm_new_array(ev, node->children.count);
+
+    for (size_t i = 0; i < array.array->count; i++)
+        array.array->items[i] = evaluate(ev, node->children.items[i], false);
+    return array;
+}
+
+static hm_value evaluate_object(hm_eval *ev, const hm_expr *node)
+{
+    hm_value object = hm_object_new(ev->arena);
+
+    for (size_t i = 0; i < node->children.count; i++)
+        hm_put_member(ev, object, node->names.items[i],
+                      evaluate(ev, node->children.items[i], false));
+    return object;
+}
+
+static hm_value evaluate(hm_eval *ev, const hm_expr *node, bool discarded)
+{
+    if (!hm_spend(ev, HM_COST_NODE))
+        return hm_undefined();
+    switch (node->kind) {
+    case HM_NODE_REFERENCE:
+        return read_reference(ev, node);
+    case HM_NODE_VARIABLE:
+        return read_variable(ev, node);
+    case HM_NODE_CALL:
+        return evaluate_call(ev, node, discarded);
+    case HM_NODE_REDUCE:
+        return evaluate_reduce(ev, node);
+    case HM_NODE_FIRST:
+        return evaluate_first(ev, node, discarded);
+    case HM_NODE_ARRAY:
+        return evaluate_array(ev, node);
+    case HM_NODE_OBJECT:
+        return evaluate_object(ev, node);
+    default:
+        return node->constant;
+    }
+}
+
+bool hm_expr_eval(hm_value *out, const hm_expr *expr, const hm_scope *scope, hm_arena *arena,
+                  hm_error *err)
+{
+    hm_eval ev;
+
+    *out = hm_undefined();
+    if (!expr)
+        return true;
+    hm_eval_begin(&ev, scope, arena, err);
+
+    hm_value result = evaluate(&ev, expr, false);
+    if (!hm_finish(&ev, &result))
+        return false;
+    *out = result;
+    return true;
+}
+
+hm_value hm_lookup_in_value(void *context, const hm_str *steps, size_t count)
+{
+    return hm_value_walk(*(const hm_value *)context, steps, count);
+}

@@ -1,0 +1,160 @@
+/* JavaScript's operators and constants: conditional, logical, unary, bitwise and symbol. */
+#include "engine/expr/function.h"
+
+#include <math.h>
+
+enum { NEGATED = 1 };
+
+hm_value hm_run_compare(hm_eval *ev, const hm_call *call)
+{
+    return hm_boolean(hm_order(ev, hm_arg(call, 0), hm_arg(call, 1)) & call->function->variant);
+}
+
+static hm_value run_equality(hm_eval *ev, const hm_call *call)
+{
+    bool equal = hm_loosely_equal(ev, hm_arg(call, 0), hm_arg(call, 1));
+
+    return hm_boolean(equal != (call->function->variant == NEGATED));
+}
+
+static hm_value run_identity(hm_eval *ev, const hm_call *call)
+{
+    bool equal = hm_identical(ev, hm_arg(call, 0), hm_arg(call, 1));
+
+    return hm_boolean(equal != (call->function->variant == NEGATED));
+}
+
+static hm_value run_choice(hm_eval *ev, const hm_call *call)
+{
+    hm_value first = hm_arg(call, 0);
+
+    (void)ev;
+    switch (call->function->role) {
+    case HM_BRANCHES:
+        return hm_arg(call, hm_is_truthy(first) ? 1 : 2);
+    case HM_IF_TRUTHY:
+        return hm_is_truthy(first) ? hm_arg(call, 1) : first;
+    case HM_IF_FALSY:
+        return hm_is_truthy(first) ? first : hm_arg(call, 1);
+    default:
+        return hm_is_nullish(first) ? hm_arg(call, 1) : first;
+    }
+}
+
+static const hm_function conditional[] = {
+    { "equality", .run = run_equality },
+    { "inequality", run_equality, .variant = NEGATED },
+    { "strict_equality", .run = run_identity },
+    { "strict_inequality", run_identity, .variant = NEGATED },
+    { "greater_than", hm_run_compare, .variant = HM_GREATER },
+    { "less_than", hm_run_compare, .variant = HM_LESS },
+    { "greater_than_or_equal", hm_run_compare, .variant = HM_GREATER | HM_SAME },
+    { "less_than_or_equal", hm_run_compare, .variant = HM_LESS | HM_SAME },
+    { "ternary", run_choice, .role = HM_BRANCHES },
+    { "nullish", run_choice, .role = HM_IF_NULLISH },
+};
+HM_FAMILY(conditional, conditional);
+
+static const hm_function logical[] = {
+    { "and", run_choice, .role = HM_IF_TRUTHY },
+    { "or", run_choice, .role = HM_IF_FALSY },
+};
+HM_FAMILY(logical, logical);
+
+static hm_value run_unary(hm_eval *ev, const hm_call *call)
+{
+    hm_value operand = hm_arg(call, 0);
+
+    switch (call->function->variant) {
+    case '!':
+        return hm_boolean(!hm_is_truthy(operand));
+    case '+':
+        return hm_number(hm_number_of(ev, operand));
+    case '-':
+        return hm_number(-hm_number_of(ev, operand));
+    default:
+        return hm_number(hm_signed_bits(~hm_bits_of(ev, operand)));
+    }
+}
+
+static const hm_function unary[] = {
+    { "not", run_unary, .variant = '!' },
+    { "positive", run_unary, .variant = '+' },
+    { "negative", run_unary, .variant = '-' },
+    { "bitwise_not", run_unary, .variant = '~' },
+};
+HM_FAMILY(unary, unary);
+
+enum { AND, OR, XOR, LEFT, RIGHT, UNSIGNED_RIGHT };
+
+static hm_value run_bitwise(hm_eval *ev, const hm_call *call)
+{
+    uint32_t a = hm_bits_of(ev, hm_arg(call, 0)), b = hm_bits_of(ev, hm_arg(call, 1));
+    uint32_t shift = b & 31;
+
+    switch (call->function->variant) {
+    case AND:
+        return hm_number(hm_signed_bits(a & b));
+    case OR:
+        return hm_number(hm_signed_bits(a | b));
+    case XOR:
+        return hm_number(hm_signed_bits(a ^ b));
+    case LEFT:
+        return hm_number(hm_signed_bits(a << shift));
+    case RIGHT:
+        return hm_number(hm_signed_bits(a > INT32_MAX ? ~(~a >> shift) : a >> shift));
+    default:
+        return hm_number(a >> shift);
+    }
+}
+
+static const hm_function bitwise[] = {
+    { "and", run_bitwise, .variant = AND },
+    { "or", run_bitwise, .variant = OR },
+    { "xor", run_bitwise, .variant = XOR },
+    { "leftShift", run_bitwise, .variant = LEFT },
+    { "rightShift", run_bitwise, .variant = RIGHT },
+    { "unsignedRightShift", run_bitwise, .variant = UNSIGNED_RIGHT },
+};
+HM_FAMILY(bitwise, bitwise);
+
+/* The variant is the symbol's type. */
+static hm_value run_symbol(hm_eval *ev, const hm_call *call)
+{
+    switch (call->function->variant) {
+    case HM_NULL:
+        return hm_null();
+    case HM_STRING:
+        return hm_text(" ");
+    case HM_OBJECT:
+        return hm_object_new(ev->arena);
+    case HM_ARRAY:
+        return hm_array_new(ev->arena);
+    case HM_DATE:
+        return hm_new_date(ev, (double)ev->scope->now_ms);
+    default:
+        return hm_undefined();
+    }
+}
+
+/* The variant is the sign, or 0 for NaN. */
+static hm_value run_non_finite(hm_eval *ev, const hm_call *call)
+{
+    int sign = call->function->variant;
+
+    (void)ev;
+    return hm_number(sign ? copysign(INFINITY, sign) : NAN);
+}
+
+static const hm_function symbol[] = {
+    { "null", run_symbol, .variant = HM_NULL },
+    { "undefined", run_symbol, .variant = HM_UNDEFINED },
+    { "whitespace", run_symbol, .variant = HM_STRING },
+    { "object", run_symbol, .variant = HM_OBJECT },
+    { "array", run_symbol, .variant = HM_ARRAY },
+    { "date", run_symbol, .variant = HM_DATE },
+    { "posInfinity", run_non_finite, .variant = 1 },
+    { "negInfinity", run_non_finite, .variant = -1 },
+    { "NaN", run_non_finite, .variant = 0 },
+};
+HM_FAMILY(symbol, symbol);

@@ -1,0 +1,114 @@
+#include "engine/expr/function.h"
+#include "common/suggest.h"
+#include "engine/expr/units.h"
+
+#include <math.h>
+
+static const hm_family *const families[] = {
+    &hm_bitwise_family, &hm_conditional_family, &hm_logical_family,
+    &hm_symbol_family,  &hm_unary_family,
+};
+
+/* A right name in a wrong family is a better guess than a near spelling. */
+static bool refuse_name(hm_str name, hm_str member, hm_error *err)
+{
+    hm_suggestion best = { .wanted = name };
+    hm_arena scratch = { 0 };
+    hm_str namesake = HM_NO_STR;
+
+    for (size_t i = 0; i < HM_COUNT(families); i++) {
+        HM_EACH (function, *families[i]) {
+            hm_str full = hm_join(&scratch, "%s.%s", families[i]->name, function->name);
+
+            hm_suggest(&best, full);
+            if (!namesake.ptr && hm_str_is(member, function->name))
+                namesake = full;
+        }
+    }
+    if (namesake.ptr && (!best.nearest.ptr || best.distance > 1))
+        best.nearest = namesake;
+    hm_fail(err, HM_INVALID, "no function named %s%s", hm_excerpt(&scratch, name),
+            hm_did_you_mean(&best));
+    hm_arena_free(&scratch);
+    return false;
+}
+
+bool hm_function_find(const hm_function **out, hm_str name, hm_error *err)
+{
+    hm_str member = name, family = hm_str_cut(&member, '.');
+
+    for (size_t i = 0; i < HM_COUNT(families); i++) {
+        if (!hm_str_is(family, families[i]->name))
+            continue;
+        HM_EACH (function, *families[i]) {
+            if (hm_str_is(member, function->name)) {
+                *out = function;
+                return true;
+            }
+        }
+    }
+    return refuse_name(name, member.ptr ? member : name, err);
+}
+
+static size_t clamp(double position, size_t length)
+{
+    return (size_t)fmin(fmax(position, 0), (double)length);
+}
+
+size_t hm_clamped(hm_eval *ev, hm_value position, size_t length, size_t fallback)
+{
+    return position.type == HM_UNDEFINED ? fallback : clamp(hm_integer_of(ev, position), length);
+}
+
+size_t hm_relative(hm_eval *ev, hm_value position, size_t length, size_t fallback)
+{
+    if (position.type == HM_UNDEFINED)
+        return fallback;
+
+    double index = hm_integer_of(ev, position);
+    return clamp(index < 0 ? index + (double)length : index, length);
+}
+
+hm_entries hm_entries_of(hm_eval *ev, hm_value value)
+{
+    if (hm_type_of(value) == HM_OBJECT) {
+        hm_members members = hm_object_members(hm_plain_object(ev, value));
+
+        return (hm_entries){ .members = members.items, .count = members.count };
+    }
+
+    hm_array items = hm_items(value.type == HM_STRING ? hm_units_split(ev, value.string) : value);
+    return (hm_entries){ .items = items.items, .count = items.count };
+}
+
+hm_str hm_entry_key(hm_eval *ev, const hm_entries *entries, size_t index)
+{
+    if (entries->members)
+        return entries->members[index].key;
+    return hm_text_of(ev, hm_number((double)index));
+}
+
+bool hm_property(hm_value *out, hm_eval *ev, hm_value value, hm_str key)
+{
+    uint32_t index;
+
+    *out = hm_undefined();
+    if (value.type != HM_ARRAY && value.type != HM_STRING) {
+        const hm_value *found = hm_find_member(ev, value, key);
+
+        if (found)
+            *out = *found;
+        return found != NULL;
+    }
+
+    size_t length = value.type == HM_ARRAY ? value.array->count : hm_units_count(ev, value.string);
+    if (hm_str_is(key, "length"))
+        *out = hm_number((double)length);
+    else if (!hm_key_index(&index, key) || index >= length)
+        return false;
+    else if (value.type == HM_ARRAY)
+        *out = value.array->items[index];
+    else
+        *out = hm_string(hm_units_slice(ev, value.string, index, (size_t)index + 1));
+    return true;
+}

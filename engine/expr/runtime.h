@@ -1,0 +1,84 @@
+/*
+ * runtime.h - one evaluation: its budgets, its first error, and the operations that respect both.
+ *
+ * An evaluation may spend only so much work and memory, both in proportion to limits.result. Work
+ * is counted, not timed, so an expression passes or fails alike on every machine. Whatever loops
+ * over a value calls hm_spend, and whatever allocates in proportion to one calls hm_afford first.
+ *
+ * The first error sticks. From then on hm_spend and hm_afford refuse, and every operation returns
+ * something empty but valid, so a function need test for failure only where it loops.
+ */
+#ifndef HM_EXPR_RUNTIME_H
+#define HM_EXPR_RUNTIME_H
+
+#include "common/buf.h"
+#include "engine/expr/expr.h"
+
+typedef struct hm_eval {
+    hm_arena *arena;
+    const hm_scope *scope;
+    hm_error *err;
+    bool failed;
+
+    size_t work_left;
+    size_t memory_ceiling; /* for arena->used */
+    size_t max_bytes, max_depth;
+
+    const struct hm_round *round; /* of the innermost @reduce, if any */
+    hm_map buffers;               /* see append.c */
+    struct hm_regex *regex;       /* the last one used */
+    hm_str measured;              /* the last long string whose units were counted */
+    size_t measured_units;
+} hm_eval;
+
+/* Prices, in units of about a nanosecond. Reading or writing a byte costs one. */
+enum {
+    HM_COST_ITEM = 8,     /* visiting or copying one value */
+    HM_COST_NODE = 24,    /* evaluating one cell or row */
+    HM_COST_MEMBER = 120, /* adding a member to an object */
+    HM_COST_PRINTF = 400, /* formatting a fraction or a date */
+};
+
+void hm_eval_begin(hm_eval *ev, const hm_scope *scope, hm_arena *arena, hm_error *err);
+
+/* Records an error, unless there is one already, and returns undefined. */
+hm_value hm_raise(hm_eval *ev, int code, const char *fmt, ...) HM_PRINTF(3, 4);
+
+/* The start of a user's text, quoted, for a message. */
+const char *hm_excerpt(hm_arena *arena, hm_str text);
+
+bool hm_overspent(hm_eval *ev);
+
+static inline bool hm_spend(hm_eval *ev, size_t work)
+{
+    if (work >= ev->work_left)
+        return hm_overspent(ev);
+    ev->work_left -= work;
+    return true;
+}
+
+/* Whether `count` things of `size` bytes may still be allocated. */
+bool hm_afford(hm_eval *ev, size_t count, size_t size);
+
+/* Whether a value may be this long, or a walk go into one more level. */
+bool hm_allow_bytes(hm_eval *ev, double bytes);
+bool hm_allow_level(hm_eval *ev, size_t depth);
+
+/* Adds to a buffer in the evaluation's arena. */
+bool hm_write(hm_eval *ev, hm_buf *buf, hm_str text);
+
+/* An array of `count` items, which the caller fills in. It is empty after a failure. */
+hm_value hm_new_array(hm_eval *ev, size_t count);
+
+/* A new array that borrows its items. */
+hm_value hm_array_over(hm_eval *ev, hm_value *items, size_t count);
+
+hm_value hm_new_date(hm_eval *ev, double ms);
+
+/* Sets a member of an object that is still being made. */
+bool hm_put_member(hm_eval *ev, hm_value object, hm_str key, hm_value value);
+
+/* Makes a result fit to leave the evaluation: within the limits, and free of drafts. */
+bool hm_finish(hm_eval *ev, hm_value *result);
+
+#endif
