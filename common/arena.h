@@ -46,8 +46,8 @@ void hm_arena_free(hm_arena *arena);
     } while (0)
 
 /* Makes `item` point to each of a vector's items in turn. The vector must not grow meanwhile. */
-#define HM_EACH(item, vector)                                  \
-    for (__typeof__((vector).items[0]) *item = (vector).items; \
+#define HM_EACH(item, vector)                                    \
+    for (__typeof__((vector).items[0]) *(item) = (vector).items; \
          (item) && (item) < (vector).items + (vector).count; (item)++)
 
 typedef HM_VECTOR(hm_str) hm_strs;

@@ -174,7 +174,7 @@ static bool parse_array(hm_value *out, parser *p, int depth)
     if (take_token(p, ']'))
         return true;
     do {
-        hm_value item;
+        hm_value item = hm_undefined();
 
         if (peek_token(p) == ']')
             return refuse(p, "a comma before \"]\"");
@@ -191,8 +191,8 @@ static bool parse_object(hm_value *out, parser *p, int depth)
     if (take_token(p, '}'))
         return true;
     do {
-        hm_str key;
-        hm_value value;
+        hm_str key = HM_NO_STR;
+        hm_value value = hm_undefined();
 
         if (peek_token(p) != '"')
             return refuse(p, peek(p) == '}' ? "a comma before \"}\""

@@ -293,7 +293,8 @@ class Commands:
 
     def text(self, *words: Json, **options: Any) -> Result:
         """With the output for people."""
-        return run("hotmeshctl", *self.prefix, *words, **{"cwd": self.folder, **options})
+        options.setdefault("cwd", self.folder)
+        return run("hotmeshctl", *self.prefix, *words, **options)
 
     def ctl(self, *words: Json, **options: Any) -> Result:
         return self.text("--json", *words, **options)
@@ -359,10 +360,9 @@ class System(Commands):
               **options: Any) -> "subprocess.Popen[bytes]":
         """Starts any program in the background, until `close`. The options are Popen's."""
         with (self.folder / log).open("ab") as out:
-            defaults = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out,
-                        "cwd": self.folder, "start_new_session": True}
-            process = subprocess.Popen(words_of(words), env=environment(env),
-                                       **{**defaults, **options})
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out,
+                       "cwd": self.folder, "start_new_session": True, **options}
+            process = subprocess.Popen(words_of(words), env=environment(env), **options)
         self._processes.append(process)
         return process
 
@@ -417,7 +417,7 @@ class System(Commands):
 
     def deploy(self, manifest: str, app: str = "APP", activate: bool = True) -> App:
         """Deploys a manifest's text, with `app` in place of the word APP."""
-        path = self.write(f"manifest-{uuid.uuid4().hex[:8]}.yaml", re.sub(r"\bAPP\b", app, manifest))
+        path = self.write(f"app-{uuid.uuid4().hex[:8]}.yaml", re.sub(r"\bAPP\b", app, manifest))
         return self.app(self.ok("deploy", path, *(["--activate"] if activate else []))["app"])
 
     def _note_descendants(self) -> None:
