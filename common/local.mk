@@ -25,3 +25,18 @@ libcore_la_SOURCES += \
 	common/textfile.c common/textfile.h \
 	common/utf8.c common/utf8.h \
 	common/value.c common/value.h
+
+libcore_la_SOURCES += \
+	common/redis.c common/redis.h \
+	common/resp.c common/resp.h \
+	common/roster.c common/roster.h \
+	common/serve.c common/serve.h \
+	common/store.c common/store.h \
+	common/url.c common/url.h
+
+common_lua = \
+	common/lua/beat.lua \
+	common/lua/header.lua \
+	common/lua/write.lua
+BUILT_SOURCES += $(common_lua:.lua=.inc)
+EXTRA_DIST += $(common_lua)

@@ -11,53 +11,9 @@
 #ifndef HM_REDIS_H
 #define HM_REDIS_H
 
-#include "common/buf.h"
+#include "common/resp.h"
 
 typedef struct hm_redis hm_redis;
-
-typedef enum hm_resp_type {
-    HM_RESP_NIL,
-    HM_RESP_INTEGER,
-    HM_RESP_STRING,
-    HM_RESP_ERROR,
-    HM_RESP_ARRAY,
-} hm_resp_type;
-
-typedef struct hm_resp {
-    hm_resp_type type;
-    int64_t integer;
-    hm_str text; /* of a string or an error, with a NUL after it; else none */
-    size_t count;
-    struct hm_resp *items;
-} hm_resp;
-
-/* An array's item, or nil where there is none, so that a reply of the wrong shape is harmless. */
-const hm_resp *hm_resp_at(const hm_resp *reply, size_t index);
-
-/* In an array of names and values, such as HGETALL's, the value of that name, or nil. */
-const hm_resp *hm_resp_field(const hm_resp *reply, const char *name);
-
-/* An integer, or a string of digits, or else the fallback. */
-int64_t hm_resp_int(const hm_resp *reply, int64_t fallback);
-
-/* The words of a command of any length. Start with `hm_words words = hm_words_in(arena)`. */
-typedef struct hm_words {
-    hm_buf encoded;
-    size_t count;
-} hm_words;
-
-static inline hm_words hm_words_in(hm_arena *arena)
-{
-    return (hm_words){ .encoded = { .arena = arena } };
-}
-
-void hm_words_str(hm_words *words, hm_str word);
-void hm_words_int(hm_words *words, int64_t word);
-
-/* Splits the pattern at its spaces, then fills each word as hm_join does: values are never split.
- */
-void hm_words_add(hm_words *words, const char *pattern, ...);
-void hm_words_append(hm_words *words, const hm_words *more);
 
 typedef enum hm_script_kind {
     HM_SCRIPT_DRAINS,  /* runs even when Redis is full, so that accepted work can end */
@@ -117,7 +73,7 @@ bool hm_redis_call(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_err
 bool hm_redis_eval(const hm_resp **out, hm_redis *redis, const hm_script *script,
                    const hm_words *keys, const hm_words *args, hm_arena *arena, hm_error *err);
 
-/* The reply of TIME, in microseconds since 1970. */
-int64_t hm_resp_time_us(const hm_resp *reply);
+/* Receives and drops `count` replies. */
+bool hm_redis_drain(hm_redis *redis, size_t count, hm_arena *arena, hm_error *err);
 
 #endif

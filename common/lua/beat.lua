@@ -1,0 +1,12 @@
+-- Renews a member of a roster, and strikes off the dead.
+-- KEYS: the roster, a sorted set of guids by the time at which each is dead
+-- ARGV: the guid; its life in ms; the guid of a member known to be dead, or ''
+-- Returns the living.
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+redis.call('ZADD', KEYS[1], string.format('%d', now + ARGV[2]), ARGV[1])
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%d', now))
+redis.call('ZREM', KEYS[1], ARGV[3])
+return redis.call('ZRANGE', KEYS[1], 0, -1)

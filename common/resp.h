@@ -1,0 +1,60 @@
+/*
+ * resp.h - Redis's protocol: commands as words, and replies as trees in an arena.
+ */
+#ifndef HM_RESP_H
+#define HM_RESP_H
+
+#include "common/buf.h"
+
+typedef enum hm_resp_type {
+    HM_RESP_NIL,
+    HM_RESP_INTEGER,
+    HM_RESP_STRING,
+    HM_RESP_ERROR,
+    HM_RESP_ARRAY,
+} hm_resp_type;
+
+typedef struct hm_resp {
+    hm_resp_type type;
+    int64_t integer;
+    hm_str text; /* of a string or an error, with a NUL after it; else none */
+    size_t count;
+    struct hm_resp *items;
+} hm_resp;
+
+/* An array's item, or nil where there is none, so that a reply of the wrong shape is harmless. */
+const hm_resp *hm_resp_at(const hm_resp *reply, size_t index);
+
+/* In an array of names and values, such as HGETALL's, the value of that name, or nil. */
+const hm_resp *hm_resp_field(const hm_resp *reply, const char *name);
+
+/* An integer, or a string of digits, or else the fallback. */
+int64_t hm_resp_int(const hm_resp *reply, int64_t fallback);
+
+/* The words of a command of any length. Start with `hm_words words = hm_words_in(arena)`. */
+typedef struct hm_words {
+    hm_buf encoded;
+    size_t count;
+} hm_words;
+
+static inline hm_words hm_words_in(hm_arena *arena)
+{
+    return (hm_words){ .encoded = { .arena = arena } };
+}
+
+void hm_words_str(hm_words *words, hm_str word);
+void hm_words_int(hm_words *words, int64_t word);
+
+/* Splits the pattern at its spaces, then fills each word as hm_join does: values are never split.
+ */
+void hm_words_add(hm_words *words, const char *pattern, ...);
+void hm_words_append(hm_words *words, const hm_words *more);
+void hm_words_vadd(hm_words *words, const char *pattern, va_list *args);
+
+/* The reply of TIME, in microseconds since 1970. */
+int64_t hm_resp_time_us(const hm_resp *reply);
+
+/* A hiredis reader that builds hm_resp trees in whichever arena *arena names at the time. */
+struct redisReader *hm_resp_reader(hm_arena **arena);
+
+#endif

@@ -1,0 +1,224 @@
+#include "common/store.h"
+
+#include "common/random.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const unsigned char header_lua[] = {
+#include "common/lua/header.inc"
+    '\0'
+};
+static const hm_script header_script = { header_lua, HM_SCRIPT_DRAINS };
+
+static const unsigned char write_lua[] = {
+#include "common/lua/write.inc"
+    '\0'
+};
+static const hm_script write_script = { write_lua, HM_SCRIPT_DRAINS };
+
+enum { ID_LENGTH = 16 };
+
+/* The settings that are kept in the header. Each is a size_t or an int64_t. */
+static const struct shared_setting {
+    const char *name;
+    size_t offset;
+    bool is_size;
+} shared_settings[] = {
+    { "payload", offsetof(hm_settings, limits.payload), true },
+    { "manifest", offsetof(hm_settings, limits.manifest), true },
+    { "nesting", offsetof(hm_settings, limits.nesting), true },
+    { "expansion", offsetof(hm_settings, limits.expansion), true },
+    { "result", offsetof(hm_settings, limits.result), true },
+    { "stats_retention", offsetof(hm_settings, stats_retention_ms), false },
+};
+
+bool hm_store_open(hm_store *out, const char *url, const char *space, int new_partitions,
+                   hm_error *err)
+{
+    *out = (hm_store){
+        .space = hm_strdup(space ? space : "hmsh"),
+        .new_partitions = new_partitions,
+        .settings = HM_DEFAULT_SETTINGS,
+    };
+    return hm_redis_new(&out->redis, url, err);
+}
+
+void hm_store_close(hm_store *store)
+{
+    hm_redis_free(store->redis);
+    free(store->space);
+    *store = (hm_store){ 0 };
+}
+
+static void read_settings(hm_settings *settings, const hm_resp *header)
+{
+    for (size_t i = 0; i < HM_COUNT(shared_settings); i++) {
+        const struct shared_setting *setting = &shared_settings[i];
+        int64_t value = hm_resp_int(hm_resp_field(header, setting->name), -1);
+        void *member = (char *)settings + setting->offset;
+
+        if (value >= 0 && setting->is_size)
+            *(size_t *)member = (size_t)value;
+        else if (value >= 0)
+            *(int64_t *)member = value;
+    }
+}
+
+static bool accept_header(hm_store *store, const hm_resp *header, hm_error *err)
+{
+    const char *server = hm_redis_name(store->redis);
+    int64_t format = hm_resp_int(hm_resp_field(header, "format"), 0);
+    int64_t partitions = hm_resp_int(hm_resp_field(header, "partitions"), 0);
+
+    if (!format)
+        return hm_fail(err, HM_UNAVAILABLE,
+                       "no supervisor has set up namespace \"%s\" on Redis at %s", store->space,
+                       server);
+    if (format > HM_STORAGE_FORMAT)
+        return hm_fail(err, HM_INVALID,
+                       "namespace \"%s\" on Redis at %s has storage format %d, and this release "
+                       "knows only %d; upgrade it",
+                       store->space, server, (int)format, HM_STORAGE_FORMAT);
+    if (partitions < 1 || partitions > HM_MAX_PARTITIONS)
+        return hm_fail(err, HM_INVALID, "the header of namespace \"%s\" on Redis at %s is damaged",
+                       store->space, server);
+    store->partitions = (int)partitions;
+    snprintf(store->id, sizeof store->id, "%.*s", HM_STR_ARG(hm_resp_field(header, "id")->text));
+    read_settings(&store->settings, header);
+    return true;
+}
+
+static bool read_header(hm_store *store, int new_partitions, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_words keys = hm_words_in(&arena), args = hm_words_in(&arena);
+    const hm_resp *header;
+    hm_random random;
+
+    hm_random_init(&random);
+    hm_words_str(&keys, hm_key(store, &arena, "header"));
+    hm_words_add(&args, "%I %I %S", (int64_t)new_partitions, (int64_t)HM_STORAGE_FORMAT,
+                 hm_random_id(&random, &arena, ID_LENGTH));
+    bool ok = hm_redis_eval(&header, store->redis, &header_script, &keys, &args, &arena, err) &&
+              accept_header(store, header, err);
+    if (!ok && strstr(err->message, "unexpected symbol near '#'"))
+        hm_fail(err, HM_INVALID, "Redis at %s is older than 7.0, which is needed",
+                hm_redis_name(store->redis));
+    if (!ok)
+        hm_redis_disconnect(store->redis);
+    hm_arena_free(&arena);
+    return ok;
+}
+
+bool hm_store_connect(hm_store *store, hm_error *err)
+{
+    if (hm_redis_fd(store->redis) >= 0)
+        return true;
+    return hm_redis_connect(store->redis, err) && read_header(store, store->new_partitions, err);
+}
+
+bool hm_store_refresh(hm_store *store, hm_error *err)
+{
+    hm_store before = *store;
+
+    if (!read_header(store, store->new_partitions, err))
+        return false;
+    if (strcmp(before.id, store->id) == 0)
+        return true;
+    hm_redis_disconnect(store->redis);
+    return hm_fail(err, HM_UNAVAILABLE, "Redis at %s has been emptied",
+                   hm_redis_name(store->redis));
+}
+
+void hm_store_queue_write(hm_store *store, hm_arena *arena, const char *command, hm_str key,
+                          const hm_words *words)
+{
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+
+    hm_words_str(&keys, key);
+    hm_words_str(&args, hm_str_of(command));
+    hm_words_append(&args, words);
+    hm_redis_queue_script(store->redis, &write_script, &keys, &args);
+}
+
+bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_words fields = hm_words_in(&arena);
+
+    for (size_t i = 0; i < HM_COUNT(shared_settings); i++) {
+        const struct shared_setting *setting = &shared_settings[i];
+        const void *member = (const char *)settings + setting->offset;
+
+        hm_words_add(&fields, "%s %I", setting->name,
+                     setting->is_size ? (int64_t)((const size_t *)member)[0]
+                                      : ((const int64_t *)member)[0]);
+    }
+    hm_store_queue_write(store, &arena, "HSET", hm_key(store, &arena, "header"), &fields);
+    bool ok = hm_redis_drain(store->redis, 1, &arena, err);
+    hm_arena_free(&arena);
+    store->settings = *settings;
+    return ok;
+}
+
+int hm_partition_of(const hm_store *store, hm_str jid)
+{
+    return (int)(hm_hash(jid) % (uint64_t)store->partitions);
+}
+
+hm_str hm_key(const hm_store *store, hm_arena *arena, const char *pattern, ...)
+{
+    hm_buf key = { .arena = arena };
+    va_list args;
+
+    hm_buf_puts(&key, store->space);
+    hm_buf_puts(&key, ":_:");
+    va_start(args, pattern);
+    hm_buf_vjoin(&key, hm_str_of(pattern), &args);
+    va_end(args);
+    return hm_buf_str(&key);
+}
+
+hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...)
+{
+    hm_buf key = { .arena = arena };
+    va_list args;
+
+    hm_buf_puts(&key, store->space);
+    hm_buf_puts(&key, ":{");
+    if (log >= 0)
+        hm_buf_int(&key, log);
+    else
+        hm_buf_puts(&key, log == HM_SIGNAL_LOG ? "signals" : "versions");
+    hm_buf_puts(&key, "}:");
+    va_start(args, pattern);
+    hm_buf_vjoin(&key, hm_str_of(pattern), &args);
+    va_end(args);
+    return hm_buf_str(&key);
+}
+
+hm_str hm_inbox_key(const hm_store *store, hm_arena *arena, int log)
+{
+    return hm_log_key(store, arena, log, "inbox");
+}
+
+hm_str hm_queue_key(const hm_store *store, hm_arena *arena, hm_str app, hm_str topic)
+{
+    return hm_join(arena, "%s:%S:x:%S", store->space, app, topic);
+}
+
+hm_str hm_channel(const hm_store *store, hm_arena *arena, hm_str app, hm_str name)
+{
+    return hm_join(arena, "%s:%S:q:%S", store->space, app, name);
+}
+
+hm_str hm_queues_key(const hm_store *store, hm_arena *arena)
+{
+    return hm_key(store, arena, "queues");
+}
+
+hm_str hm_dead_letters_key(const hm_store *store, hm_arena *arena)
+{
+    return hm_key(store, arena, "dead");
+}
