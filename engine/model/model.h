@@ -31,6 +31,7 @@ const char *hm_activity_type_name(hm_activity_type type);
 typedef struct hm_match {
     hm_value expected; /* a literal */
     const hm_expr *actual;
+    hm_str actual_text; /* as written, unless it is a pipe */
 } hm_match;
 
 typedef struct hm_transition {

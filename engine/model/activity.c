@@ -1,0 +1,330 @@
+#include "engine/model/compiler.h"
+
+#include "common/calendar.h"
+
+/* The kinds of the key tables: the types, with a signal to all apart from a signal to one. */
+enum {
+    TRIGGER = 1U << HM_TRIGGER,
+    WORKER = 1U << HM_WORKER,
+    AWAIT = 1U << HM_AWAIT,
+    HOOK = 1U << HM_HOOK,
+    CYCLE = 1U << HM_CYCLE,
+    SIGNAL_ONE = 1U << HM_SIGNAL,
+    INTERRUPT = 1U << HM_INTERRUPT,
+    SIGNAL_ALL = 1U << HM_ACTIVITY_TYPES,
+    SIGNAL = SIGNAL_ONE | SIGNAL_ALL,
+    ALL = 2 * SIGNAL_ALL - 1,
+};
+
+#define MEMBER(name) offsetof(hm_activity, name)
+
+static const char *const type_names[] = {
+    [HM_TRIGGER] = "trigger",     [HM_WORKER] = "worker",     [HM_AWAIT] = "await",
+    [HM_HOOK] = "hook",           [HM_CYCLE] = "cycle",       [HM_SIGNAL] = "signal",
+    [HM_INTERRUPT] = "interrupt", [HM_ACTIVITY_TYPES] = NULL,
+};
+
+const char *hm_activity_type_name(hm_activity_type type)
+{
+    return type_names[type];
+}
+
+static hm_keyed keyed_as(hm_compiler *c, const hm_key *keys, hm_str section)
+{
+    const hm_activity *activity = c->draft->activity;
+    hm_str label = hm_join(c->scratch, "%s%S%s%s activity \"%S\"", section.ptr ? "the " : "",
+                           section, section.ptr ? " of " : "", type_names[activity->type],
+                           (hm_str){ activity->id.ptr, HM_MIN(activity->id.len, 100) });
+
+    return (hm_keyed){ keys, section.ptr ? "a section" : "an activity", label.ptr,
+                       activity->signal.all ? SIGNAL_ALL : 1U << activity->type };
+}
+
+/* A section has `maps` and `schema`, and may describe replies under their codes. */
+static void read_section(hm_compiler *c, const hm_node_entry *entry, hm_key maps, void *member)
+{
+    const hm_key keys[] = { maps, { .name = "schema" }, { 0 } };
+    hm_node_entry section = *entry;
+    int code;
+
+    if (!hm_expect(c, entry, HM_OBJECT))
+        return;
+    section.node = hm_node_new(c->scratch, entry->node->value, entry->node->place);
+    HM_EACH (each, entry->node->entries) {
+        if (!hm_code_of(&code, hm_string(each->key)))
+            hm_node_add(c->scratch, section.node, *each);
+        else if (hm_node_get(each->node, "maps"))
+            hm_caution(c->critic, each->place,
+                       "maps under a reply's code are never evaluated; use a transition on code %d",
+                       code);
+    }
+    hm_read_keys(c, &section, keyed_as(c, keys, entry->key), member);
+}
+
+static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, WORKER | AWAIT | CYCLE, 0 }, member);
+}
+
+static void read_output(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, HOOK | SIGNAL | INTERRUPT, 0 },
+                 member);
+}
+
+static void read_job(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_section(c, entry, (hm_key){ "maps", hm_read_writes, 0, ALL & ~CYCLE, 0 }, member);
+}
+
+static void read_signal(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, 0, 0 }, member);
+}
+
+static void read_resolver(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, 0, ALL }, member);
+}
+
+/* On a worker or an await, `subtype` is an older name for the topic, and wins. */
+static void read_topic(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_activity *activity = member;
+
+    activity->literal_topic = HM_NO_STR;
+    if (!entry->node->height && !hm_is_braced(entry->node))
+        hm_read_name(c, entry, &activity->literal_topic);
+    hm_read_scalar_expr(c, entry, &activity->topic);
+    if (activity->type != HM_SIGNAL || !activity->subtype.ptr)
+        activity->subtype = hm_as_str(entry->node->value);
+}
+
+static void read_ancestor(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_draft *ancestor = hm_named_draft(c, entry);
+
+    if (!ancestor)
+        return;
+    *(const hm_activity **)member = ancestor->activity;
+    if (ancestor == c->graph->trigger)
+        hm_refuse(c->critic, entry->node->place,
+                  "a cycle cannot return to the trigger; put a hook after it, and return to that");
+    else
+        HM_PUSH(c->scratch, c->graph->claims,
+                (hm_claim){ c->draft, ancestor, entry->node->place, true });
+}
+
+/* These three read what changes nothing, and are there to find mistakes in it. */
+static void check_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_expr *unused;
+
+    (void)member;
+    hm_read_scalar_expr(c, entry, &unused);
+}
+
+static void check_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_expr *unused;
+
+    (void)member;
+    hm_read_maps(c, entry, &unused);
+}
+
+static void check_boolean(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    hm_expect(c, entry, HM_BOOLEAN);
+}
+
+static const hm_key activity_keys[] = {
+    { "type", NULL, 0, ALL, 0 },
+    { "title", NULL, 0, ALL, 0 },
+    { "hook", NULL, 0, ALL, 0 },
+    { "cycle", check_boolean, 0, ALL, 0 },
+    { "telemetry", check_maps, 0, ALL, 0 },
+    { "input", read_input, MEMBER(input), ALL, 0 },
+    { "output", read_output, MEMBER(output), ALL, 0 },
+    { "job", read_job, 0, ALL, 0 },
+    { "emit", hm_read_flag_expr, MEMBER(emit), ALL & ~CYCLE, 0 },
+    { "persist", hm_read_flag_expr, MEMBER(persist), ALL & ~CYCLE, 0 },
+    { "statusThreshold", hm_read_number_expr, MEMBER(threshold), ALL & ~TRIGGER, 0 },
+
+    { "stats", hm_read_stats, MEMBER(stats), TRIGGER, 0 },
+    { "entity", hm_read_scalar_expr, MEMBER(entity), TRIGGER, 0 },
+
+    { "topic", read_topic, 0, WORKER | AWAIT | SIGNAL, SIGNAL },
+    { "subtype", read_topic, 0, WORKER | AWAIT, 0 },
+    { "retry", hm_read_retry, MEMBER(retry), WORKER, 0 },
+    { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
+    { "sleep", hm_read_number_expr, MEMBER(sleep), HOOK, 0 },
+    { "ancestor", read_ancestor, MEMBER(ancestor), CYCLE, CYCLE },
+
+    { "subtype", NULL, 0, SIGNAL, 0 },
+    { "signal", read_signal, MEMBER(signal.data), SIGNAL, 0 },
+    { "status", hm_read_scalar_expr, MEMBER(signal.status), SIGNAL_ONE, 0 },
+    { "code", hm_read_number_expr, MEMBER(signal.code), SIGNAL_ONE, 0 },
+    { "resolver", read_resolver, MEMBER(signal.resolver), SIGNAL_ALL, SIGNAL_ALL },
+    { "key_name", hm_read_scalar_expr, MEMBER(signal.key_name), SIGNAL_ALL, SIGNAL_ALL },
+    { "key_value", hm_read_scalar_expr, MEMBER(signal.key_value), SIGNAL_ALL, SIGNAL_ALL },
+    { "scrub", hm_read_boolean, MEMBER(signal.scrub), SIGNAL_ALL, 0 },
+
+    { "target", hm_read_scalar_expr, MEMBER(interrupt.target), INTERRUPT, 0 },
+    { "topic", check_expr, 0, INTERRUPT, 0 },
+    { "throw", hm_read_flag_expr, MEMBER(interrupt.throws), INTERRUPT, 0 },
+    { "reason", hm_read_scalar_expr, MEMBER(interrupt.reason), INTERRUPT, 0 },
+    { "code", hm_read_number_expr, MEMBER(interrupt.code), INTERRUPT, 0 },
+    { "stack", hm_read_scalar_expr, MEMBER(interrupt.stack), INTERRUPT, 0 },
+    { "descend", hm_read_flag_expr, MEMBER(interrupt.descend), INTERRUPT, 0 },
+    { "expire", hm_read_number_expr, MEMBER(interrupt.expire), INTERRUPT, 0 },
+
+    { "settings", hm_read_ignored, 0, ALL, 0 },
+    { "errors", hm_read_ignored, 0, ALL, 0 },
+    { "timeout", hm_read_ignored, 0, ALL, 0 },
+    { "eventName", hm_read_ignored, 0, ALL, 0 },
+    { "statusThresholdType", hm_read_ignored, 0, ALL, 0 },
+    { 0 },
+};
+
+static void read_activity(hm_compiler *c, hm_draft *draft)
+{
+    static const char *const reaches[] = { "one", "all", NULL };
+    hm_activity *activity = draft->activity;
+    const hm_node *node = draft->entry->node;
+
+    c->draft = draft;
+    if (activity->type == HM_TRIGGER)
+        activity->stats =
+            (hm_stats_spec){ .granularity = HM_STR("5m"), .bucket_ms = 5 * HM_MINUTE_MS };
+    if (activity->type == HM_SIGNAL && hm_node_get(node, "subtype")) {
+        const hm_node_entry *subtype = hm_node_find(node, HM_STR("subtype"));
+        int reach = hm_choose(c, subtype, reaches);
+
+        if (reach < 0)
+            return;
+        activity->signal.all = reach == 1;
+        activity->subtype = hm_as_str(subtype->node->value);
+    }
+
+    hm_keyed keyed = keyed_as(c, activity_keys, HM_NO_STR);
+    hm_read_keys(c, draft->entry, keyed, activity);
+    if ((keyed.kind & (WORKER | AWAIT)) && !hm_node_get(node, "topic") &&
+        !hm_node_get(node, "subtype"))
+        hm_refuse(c->critic, draft->entry->place, "%s needs \"topic\"", keyed.label);
+}
+
+static bool read_type(hm_compiler *c, const hm_node_entry *entry, hm_activity_type *out)
+{
+    const hm_node *name = hm_node_get(entry->node, "type");
+
+    if (!hm_node_is(entry->node, HM_NULL) && !hm_expect(c, entry, HM_OBJECT))
+        return false;
+    if (!name) {
+        hm_refuse(c->critic, entry->place, "activity \"%.*s\" needs \"type\"", HM_NAME(entry->key));
+        return false;
+    }
+
+    int type = hm_str_is(hm_as_str(name->value), "activity")
+                   ? HM_HOOK
+                   : hm_choose(c, hm_node_find(entry->node, HM_STR("type")), type_names);
+    if (type >= 0)
+        *out = (hm_activity_type)type;
+    return type >= 0;
+}
+
+static void check_id(hm_compiler *c, const hm_node_entry *entry)
+{
+    hm_str id = entry->key;
+    const hm_draft *first = hm_map_get(&c->drafts_by_id, id);
+    const char *fault = NULL;
+
+    if (!id.len)
+        fault = "be empty";
+    else if (strcspn(id.ptr, ".,/") < id.len)
+        fault = "hold \".\", \",\", \"/\" or NUL";
+    else if (id.ptr[0] == '$')
+        fault = "start with \"$\"";
+    else if (hm_str_is(id, "data") || hm_str_is(id, "metadata"))
+        fault = "be \"data\" or \"metadata\"";
+
+    if (fault)
+        hm_refuse(c->critic, entry->place, "\"%.*s\" is no activity id: an id cannot %s",
+                  HM_NAME(id), fault);
+    if (first)
+        hm_refuse(c->critic, entry->place,
+                  "graph \"%.*s\" has an activity \"%.*s\" too; ids are unique in the whole app",
+                  HM_NAME(first->graph->graph->subscribes), HM_NAME(id));
+}
+
+static hm_draft *declare(hm_compiler *c, const hm_node_entry *entry)
+{
+    hm_graph_draft *graph = c->graph;
+    hm_activity *activity = HM_NEW(c->arena, hm_activity);
+    hm_draft *draft = HM_NEW(c->scratch, hm_draft);
+
+    *activity = (hm_activity){ .id = entry->key, .type = HM_HOOK, .graph = graph->graph };
+    *draft = (hm_draft){ .activity = activity, .graph = graph, .entry = entry };
+    check_id(c, entry);
+    draft->typed = read_type(c, entry, &activity->type);
+
+    HM_PUSH(c->arena, graph->graph->activities, activity);
+    HM_PUSH(c->scratch, graph->drafts, draft);
+    hm_map_put(&c->model->activities_by_id, activity->id, activity);
+    hm_map_put(&c->drafts_by_id, activity->id, draft);
+    hm_map_put(&graph->drafts_by_id, activity->id, draft);
+    return draft;
+}
+
+void hm_read_activities(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_graph *graph = member;
+    bool all_typed = true;
+
+    if (!hm_expect(c, entry, HM_OBJECT))
+        return;
+    HM_EACH (each, entry->node->entries) {
+        hm_draft *draft = declare(c, each);
+
+        all_typed &= draft->typed;
+        if (draft->activity->type != HM_TRIGGER)
+            continue;
+        if (graph->trigger) {
+            hm_refuse(c->critic, each->place, "a graph has one trigger, and this one has \"%.*s\"",
+                      HM_NAME(graph->trigger->id));
+        } else {
+            graph->trigger = draft->activity;
+            c->graph->trigger = draft;
+        }
+    }
+    if (!graph->trigger && all_typed)
+        hm_refuse(c->critic, entry->place, "the graph needs an activity with \"type: trigger\"");
+
+    HM_EACH (draft, c->graph->drafts)
+        if ((*draft)->typed)
+            read_activity(c, *draft);
+    c->draft = NULL;
+}
+
+hm_draft *hm_find_draft(hm_compiler *c, hm_str id, hm_place place)
+{
+    hm_draft *found = hm_map_get(&c->graph->drafts_by_id, id);
+    hm_suggestion best = { .wanted = id };
+
+    if (found)
+        return found;
+    HM_EACH (draft, c->graph->drafts)
+        if (!hm_consider(c, &best, (*draft)->activity->id))
+            break;
+    hm_refuse(c->critic, place, "this graph has no activity \"%.*s\"%s", HM_NAME(id),
+              hm_did_you_mean(&best));
+    return NULL;
+}
+
+hm_draft *hm_named_draft(hm_compiler *c, const hm_node_entry *entry)
+{
+    hm_str id = hm_node_label(c->scratch, entry->node);
+
+    return id.ptr || hm_expect(c, entry, HM_STRING) ? hm_find_draft(c, id, entry->node->place)
+                                                    : NULL;
+}

@@ -1,0 +1,165 @@
+/*
+ * compiler.h - from nodes to a model.
+ *
+ * Each kind of object in a manifest has a table of its keys, and a row names the function that
+ * reads the key's value into a member of the model. A reader tells the critic what is wrong and
+ * goes on, so one pass finds every problem; a model with an error is never given out.
+ *
+ *   keys.c        the tables' walker, and readers of plain values
+ *   mapping.c     readers of expressions and of job.maps
+ *   graph.c       the root, the app and its graphs
+ *   activity.c    the keys of each activity type
+ *   stats.c       the stats of a trigger
+ *   retry.c       the retry of a worker
+ *   transition.c  transitions and hook rules
+ *   flow.c        loops, and which activities lie before which
+ *   paths.c       what a '{path}' can see from where it stands
+ */
+#ifndef HM_COMPILER_H
+#define HM_COMPILER_H
+
+#include "common/suggest.h"
+#include "engine/model/node.h"
+
+typedef struct hm_draft hm_draft;
+typedef struct hm_graph_draft hm_graph_draft;
+
+typedef struct hm_edge {
+    hm_draft *to;
+    hm_place place;
+} hm_edge;
+
+/* What the compiler knows of an activity, and the model does not keep. */
+struct hm_draft {
+    hm_activity *activity;
+    hm_graph_draft *graph;
+    const hm_node_entry *entry;
+    bool typed; /* false: its type was refused, and nothing is concluded from it */
+    HM_VECTOR(hm_edge) edges;
+    size_t rank; /* above that of every activity before it */
+};
+
+/* That `ancestor` lies before `activity`, as a cycle or a path needs. */
+typedef struct hm_claim {
+    const hm_draft *activity, *ancestor;
+    hm_place place;
+    bool cycle;
+} hm_claim;
+
+struct hm_graph_draft {
+    hm_graph *graph;
+    HM_VECTOR(hm_draft *) drafts;
+    hm_map drafts_by_id;
+    hm_draft *trigger;
+    HM_VECTOR(hm_claim) claims;
+    bool told_of_errors; /* that a plain transition also passes on them */
+};
+
+/* How much an expression can see. */
+typedef enum hm_view {
+    HM_SEES_JOB,
+    HM_SEES_PAYLOAD, /* stats.id and stats.key */
+    HM_SEES_SIGNAL,  /* a hook rule's actual */
+} hm_view;
+
+/* A path, kept until every activity of the app is known. */
+typedef struct hm_path_use {
+    const hm_draft *reader; /* NULL in a graph's own keys */
+    hm_view view;
+    hm_place place;
+    hm_str steps[3]; /* none beyond the path's end */
+} hm_path_use;
+
+typedef struct hm_compiler {
+    hm_model *model;
+    hm_arena *arena;   /* the model's */
+    hm_arena *scratch; /* lasts as long as the compilation */
+    hm_critic *critic;
+    const hm_limits
+        *limits; /* NULL for a source that was accepted before, which is not advised on */
+
+    hm_graph_draft *graph; /* where the readers are */
+    hm_draft *draft;
+    hm_view view;
+
+    HM_VECTOR(hm_graph_draft *) graphs;
+    hm_map drafts_by_id, hook_topics;
+    HM_VECTOR(hm_path_use) paths;
+    size_t write_steps; /* in the paths of all job.maps */
+    size_t comparisons; /* made for suggestions */
+} hm_compiler;
+
+/* Fills the compiler's model, whose texts are the nodes' own. */
+void hm_compile(hm_compiler *c, const hm_node *root);
+
+/* The entry's value is never null. */
+typedef void hm_key_reader(hm_compiler *c, const hm_node_entry *entry, void *member);
+
+/* A table ends with a row that has no name. A name may have several rows, for different kinds. */
+typedef struct hm_key {
+    const char *name;
+    hm_key_reader *read; /* NULL: any value will do, and is not read here */
+    size_t offset;       /* of the member that the reader is given */
+    unsigned kinds;      /* the kinds of object that take it; 0 is all */
+    unsigned required;   /* the kinds that must have it */
+} hm_key;
+
+#define HM_EVERY_KIND (~0U)
+
+typedef struct hm_keyed {
+    const hm_key *keys;
+    const char *noun;  /* "a graph": for messages, and the table of unsupported keys */
+    const char *label; /* "a worker activity", where the noun has kinds */
+    unsigned kind;     /* one bit, where the noun has kinds */
+} hm_keyed;
+
+/* Reads an object's keys in the table's order, and speaks of the missing and the unknown. */
+void hm_read_keys(hm_compiler *c, const hm_node_entry *entry, hm_keyed keyed, void *target);
+
+/* Refuses, and returns true, if the language has this but the engine does not run it. */
+bool hm_refuse_unsupported(hm_compiler *c, const char *noun, hm_str name, hm_place place);
+
+/* Refuses, and returns false, unless the entry's value has the type. */
+bool hm_expect(hm_compiler *c, const hm_node_entry *entry, hm_type type);
+
+/* The index of the entry's text in a list that ends with NULL. Any other text is refused: -1. */
+int hm_choose(hm_compiler *c, const hm_node_entry *entry, const char *const *names);
+
+/* Takes a reply's code, as a number or as text. */
+bool hm_code_of(int *out, hm_value value);
+
+/* hm_suggest, until so many names have been compared that more would make the compiler slow. */
+bool hm_consider(hm_compiler *c, hm_suggestion *best, hm_str candidate);
+
+/* The activity of the present graph that has this id. Refuses any other id: NULL. */
+hm_draft *hm_find_draft(hm_compiler *c, hm_str id, hm_place place);
+hm_draft *hm_named_draft(hm_compiler *c, const hm_node_entry *entry);
+
+hm_key_reader hm_read_name;    /* hm_str, not empty */
+hm_key_reader hm_read_boolean; /* bool */
+hm_key_reader hm_read_ignored; /* warns */
+
+/* These fill a `const hm_expr *`, and differ in the literals that they take. */
+hm_key_reader hm_read_expr, hm_read_scalar_expr, hm_read_flag_expr, hm_read_number_expr;
+hm_key_reader hm_read_maps;
+hm_key_reader hm_read_writes; /* hm_activity */
+
+/* The value of a node, in the model's arena. */
+hm_value hm_literal(hm_compiler *c, const hm_node *node);
+
+/* Whether the node is a '{path}' or a '{@call}'. */
+bool hm_is_braced(const hm_node *node);
+
+/* Makes the drafts of the present graph, so that they can name each other, then reads each. */
+hm_key_reader hm_read_activities;
+hm_key_reader hm_read_stats; /* hm_stats_spec */
+hm_key_reader hm_read_retry; /* hm_retry */
+hm_key_reader hm_read_transitions, hm_read_hooks;
+
+/* Judges the kept paths, and leaves a claim for each that names another activity. */
+void hm_check_paths(hm_compiler *c);
+
+/* Refuses loops, warns of what the trigger cannot reach, and tests the graph's claims. */
+void hm_check_flow(hm_compiler *c, hm_graph_draft *graph);
+
+#endif

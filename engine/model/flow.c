@@ -1,0 +1,154 @@
+#include "engine/model/compiler.h"
+
+#include <stdlib.h>
+
+/* Ranks while the search is under way. */
+#define UNSEEN 0
+#define ON_THE_PATH SIZE_MAX
+
+enum { WORD_BITS = 64 };
+
+struct search {
+    hm_compiler *c;
+    struct frame {
+        hm_draft *draft;
+        size_t next_edge;
+    } * stack;
+    hm_draft **by_rank; /* from 1 */
+    size_t next_rank;   /* falls */
+    bool loops;
+};
+
+/* Depth first, on a stack of its own because a chain may be very long. */
+static void search_from(struct search *s, hm_draft *start)
+{
+    size_t depth = 0;
+
+    s->stack[depth++] = (struct frame){ start, 0 };
+    start->rank = ON_THE_PATH;
+    while (depth) {
+        struct frame *top = &s->stack[depth - 1];
+        hm_draft *from = top->draft;
+
+        if (top->next_edge == from->edges.count) {
+            from->rank = s->next_rank--;
+            s->by_rank[from->rank] = from;
+            depth--;
+            continue;
+        }
+
+        const hm_edge *edge = &from->edges.items[top->next_edge++];
+        if (edge->to->rank == UNSEEN) {
+            s->stack[depth++] = (struct frame){ edge->to, 0 };
+            edge->to->rank = ON_THE_PATH;
+        } else if (edge->to->rank == ON_THE_PATH) {
+            s->loops = true;
+            hm_refuse(s->c->critic, edge->place,
+                      "the transition from \"%.*s\" back to \"%.*s\" makes a loop; to go round "
+                      "again, use a cycle activity",
+                      HM_NAME(from->activity->id), HM_NAME(edge->to->activity->id));
+        }
+    }
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+    size_t a = ((const hm_claim *)left)->ancestor->rank;
+    size_t b = ((const hm_claim *)right)->ancestor->rank;
+
+    return (a > b) - (a < b);
+}
+
+static void deny(hm_compiler *c, const hm_claim *claim)
+{
+    hm_str ancestor = claim->ancestor->activity->id, id = claim->activity->activity->id;
+
+    if (claim->cycle)
+        hm_refuse(c->critic, claim->place, "the ancestor \"%.*s\" is on no path to \"%.*s\"",
+                  HM_NAME(ancestor), HM_NAME(id));
+    else
+        hm_caution(c->critic, claim->place,
+                   "this path is always undefined: \"%.*s\" is not an ancestor of \"%.*s\"; share "
+                   "values through the job's data",
+                   HM_NAME(ancestor), HM_NAME(id));
+}
+
+/*
+ * Tests claims whose ancestors have ranks from `first` to `first` + 63. A word for each activity
+ * says which of those lie before it, so memory stays linear and a pass serves 64 ancestors.
+ */
+static void test_claims(const struct search *s, const hm_claim *claims, size_t count,
+                        uint64_t *before)
+{
+    size_t first = claims[0].ancestor->rank, last = first;
+
+    for (size_t i = 0; i < count; i++)
+        last = HM_MAX(last, claims[i].activity->rank);
+    memset(before + first, 0, (last - first + 1) * sizeof *before);
+    for (size_t rank = first; rank < last; rank++) {
+        uint64_t passed = before[rank];
+
+        if (rank - first < WORD_BITS)
+            passed |= UINT64_C(1) << (rank - first);
+        HM_EACH (edge, s->by_rank[rank]->edges)
+            before[edge->to->rank] |= passed;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t rank = claims[i].activity->rank;
+
+        if (rank < first || !(before[rank] >> (claims[i].ancestor->rank - first) & 1))
+            deny(s->c, &claims[i]);
+    }
+}
+
+static void test_all_claims(const struct search *s, hm_graph_draft *graph)
+{
+    uint64_t *before = HM_NEW_ARRAY(s->c->scratch, uint64_t, graph->drafts.count + 1);
+    hm_claim *claims = graph->claims.items;
+    size_t count = graph->claims.count;
+
+    qsort(claims, count, sizeof *claims, compare_claims);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && claims[end].ancestor->rank - claims[start].ancestor->rank < WORD_BITS)
+            end++;
+        test_claims(s, claims + start, end - start, before);
+    }
+}
+
+/* An activity that never runs has a warning of its own, and needs none for each of its paths. */
+static void drop_idle_claims(hm_graph_draft *graph, size_t lowest_reached)
+{
+    size_t kept = 0;
+
+    HM_EACH (claim, graph->claims)
+        if (claim->cycle || claim->activity->rank >= lowest_reached)
+            graph->claims.items[kept++] = *claim;
+    graph->claims.count = kept;
+}
+
+void hm_check_flow(hm_compiler *c, hm_graph_draft *graph)
+{
+    size_t count = graph->drafts.count;
+    struct search s = { .c = c,
+                        .stack = HM_NEW_ARRAY(c->scratch, struct frame, count + 1),
+                        .by_rank = HM_NEW_ARRAY(c->scratch, hm_draft *, count + 1),
+                        .next_rank = count };
+
+    if (graph->trigger)
+        search_from(&s, graph->trigger);
+
+    size_t lowest_reached = s.next_rank + 1;
+    HM_EACH (each, graph->drafts) {
+        hm_draft *draft = *each;
+
+        if (draft->rank == UNSEEN)
+            search_from(&s, draft);
+        if (graph->trigger && draft->rank < lowest_reached && draft->activity->type != HM_TRIGGER)
+            hm_caution(c->critic, draft->entry->place,
+                       "\"%.*s\" is unreachable: no transitions lead to it from the trigger",
+                       HM_NAME(draft->activity->id));
+    }
+    drop_idle_claims(graph, lowest_reached);
+    if (!s.loops && graph->claims.count)
+        test_all_claims(&s, graph);
+}

@@ -1,0 +1,179 @@
+#include "engine/model/compiler.h"
+
+static void read_subscribes(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_graph *graph = member;
+
+    hm_read_name(c, entry, &graph->subscribes);
+    if (!graph->subscribes.ptr)
+        return;
+    if (graph->subscribes.ptr[0] == '.')
+        hm_refuse(c->critic, entry->node->place, "a graph's topic cannot start with \".\"");
+    else if (hm_model_graph(c->model, graph->subscribes))
+        hm_refuse(c->critic, entry->node->place, "an earlier graph subscribes to \"%.*s\" too",
+                  HM_NAME(graph->subscribes));
+    hm_map_put(&c->model->graphs_by_topic, graph->subscribes, graph);
+}
+
+static void read_description(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const hm_key keys[] = { { .name = "schema" }, { 0 } };
+
+    hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's input or output" }, member);
+}
+
+/* Activities come before what names them. */
+static const hm_key graph_keys[] = {
+    { "subscribes", read_subscribes, 0, 0, HM_EVERY_KIND },
+    { "publishes", hm_read_name, offsetof(hm_graph, publishes), 0, 0 },
+    { "expire", hm_read_number_expr, offsetof(hm_graph, expire), 0, 0 },
+    { "persistent", hm_read_expr, offsetof(hm_graph, persistent), 0, 0 },
+    { "input", read_description, 0, 0, 0 },
+    { "output", read_description, 0, 0, 0 },
+    { "activities", hm_read_activities, 0, 0, HM_EVERY_KIND },
+    { "transitions", hm_read_transitions, 0, 0, 0 },
+    { "hooks", hm_read_hooks, 0, 0, 0 },
+    { "inputs", hm_read_ignored, 0, 0, 0 },
+    { "outputs", hm_read_ignored, 0, 0, 0 },
+    { 0 },
+};
+
+static void read_graphs(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_model *model = member;
+
+    if (!hm_expect(c, entry, HM_ARRAY))
+        return;
+    if (!entry->node->entries.count)
+        hm_refuse(c->critic, entry->place, "the app needs at least one graph");
+    HM_EACH (item, entry->node->entries) {
+        hm_graph *graph = HM_NEW(c->arena, hm_graph);
+
+        c->graph = HM_NEW(c->scratch, hm_graph_draft);
+        *c->graph = (hm_graph_draft){ .graph = graph, .drafts_by_id.arena = c->scratch };
+        HM_PUSH(c->arena, model->graphs, graph);
+        HM_PUSH(c->scratch, c->graphs, c->graph);
+        hm_read_keys(c, item, (hm_keyed){ .keys = graph_keys, .noun = "a graph" }, graph);
+    }
+}
+
+static void read_id(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-";
+    hm_str *id = member;
+
+    hm_read_name(c, entry, id);
+    if (id->ptr && strspn(id->ptr, alphabet) < id->len)
+        hm_refuse(c->critic, entry->node->place,
+                  "the app's id \"%.*s\" may have only ASCII letters, digits and \"-\"",
+                  HM_NAME(*id));
+    else if (hm_str_is(*id, "a"))
+        hm_refuse(c->critic, entry->node->place, "the app's id cannot be \"a\", which is reserved");
+}
+
+static void read_version(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_str *version = member;
+
+    if (!hm_node_is(entry->node, HM_NUMBER)) {
+        hm_read_name(c, entry, version);
+        return;
+    }
+    *version = hm_node_label(c->arena, entry->node);
+    if (entry->node->respelled)
+        hm_caution(c->critic, entry->node->place,
+                   "without quotes this is a number, and the version is \"%s\"; write it in quotes",
+                   version->ptr);
+}
+
+static void read_upgrade(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const char *const ways[] = { "pin", "follow", NULL };
+
+    *(bool *)member = hm_choose(c, entry, ways) == 1;
+}
+
+static void read_settings(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (hm_expect(c, entry, HM_OBJECT))
+        *(hm_value *)member = hm_literal(c, entry->node);
+}
+
+static const hm_key app_keys[] = {
+    { "id", read_id, offsetof(hm_model, app), 0, HM_EVERY_KIND },
+    { "version", read_version, offsetof(hm_model, version), 0, HM_EVERY_KIND },
+    { "upgrade", read_upgrade, offsetof(hm_model, follow), 0, 0 },
+    { "settings", read_settings, offsetof(hm_model, settings), 0, 0 },
+    { "graphs", read_graphs, 0, 0, HM_EVERY_KIND },
+    { 0 },
+};
+
+static void read_app(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_read_keys(c, entry, (hm_keyed){ .keys = app_keys, .noun = "the app" }, member);
+}
+
+/* Keys beside `app` that hold anchors or the targets of references are there for a reason. */
+static void read_root(hm_compiler *c, const hm_node *root)
+{
+    static const hm_key keys[] = { { "app", read_app, 0, 0, HM_EVERY_KIND }, { 0 } };
+    hm_node_entry whole = { .place = root->place };
+
+    if (!hm_node_is(root, HM_OBJECT)) {
+        hm_refuse(c->critic, root->place, "a manifest is an object with the key \"app\", not %s",
+                  hm_type_name(root->value.type));
+        return;
+    }
+    whole.node = hm_node_new(c->scratch, root->value, root->place);
+    HM_EACH (entry, root->entries)
+        if (!entry->node->defines || hm_str_is(entry->key, "app"))
+            hm_node_add(c->scratch, whole.node, *entry);
+    hm_read_keys(c, &whole, (hm_keyed){ .keys = keys, .noun = "the manifest" }, c->model);
+}
+
+static void check_topic(hm_compiler *c, const hm_draft *draft)
+{
+    const hm_activity *activity = draft->activity;
+    hm_suggestion best = { .wanted = activity->literal_topic };
+    const hm_node *node = draft->entry->node;
+
+    if (!best.wanted.ptr)
+        return;
+    if (activity->type == HM_AWAIT && !hm_model_graph(c->model, best.wanted)) {
+        const hm_node *subtype = hm_node_get(node, "subtype");
+
+        HM_EACH (graph, c->model->graphs)
+            if (!hm_consider(c, &best, (*graph)->subscribes))
+                break;
+        hm_caution(c->critic, (subtype ? subtype : hm_node_get(node, "topic"))->place,
+                   "no graph subscribes to \"%.*s\"%s", HM_NAME(best.wanted),
+                   hm_did_you_mean(&best));
+    } else if (activity->type == HM_SIGNAL && !hm_map_get(&c->hook_topics, best.wanted)) {
+        HM_EACH (rule, c->model->rules)
+            if (!hm_consider(c, &best, (*rule)->topic))
+                break;
+        hm_caution(c->critic, hm_node_get(node, "topic")->place,
+                   "no graph has a hook rule for \"%.*s\"%s", HM_NAME(best.wanted),
+                   hm_did_you_mean(&best));
+    }
+}
+
+void hm_compile(hm_compiler *c, const hm_node *root)
+{
+    c->model->graphs_by_topic.arena = c->arena;
+    c->model->activities_by_id.arena = c->arena;
+    c->model->settings = hm_object_new(c->arena);
+    c->drafts_by_id.arena = c->scratch;
+    c->hook_topics.arena = c->scratch;
+
+    read_root(c, root);
+    if (!c->limits)
+        return;
+    hm_check_paths(c);
+    HM_EACH (graph, c->graphs) {
+        hm_check_flow(c, *graph);
+        HM_EACH (draft, (*graph)->drafts)
+            check_topic(c, *draft);
+    }
+}

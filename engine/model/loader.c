@@ -1,0 +1,362 @@
+#include "engine/model/loader.h"
+
+#include "common/suggest.h"
+#include "common/textfile.h"
+#include "common/utf8.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Where a node stands. It matters because only a schema may contain itself. */
+enum zone {
+    ROOT,
+    KEYWORDS, /* the keys are the language's */
+    NAMES,    /* the keys are the user's, and lead to keywords */
+    DATA,
+    SCHEMA,
+};
+
+static enum zone zone_within(enum zone zone, hm_str key)
+{
+    static const struct {
+        const char *key;
+        enum zone zone;
+    } zones[] = { { "activities", NAMES }, { "transitions", NAMES }, { "hooks", NAMES },
+                  { "maps", DATA },        { "settings", DATA },     { "schema", SCHEMA },
+                  { "hook", SCHEMA } };
+
+    if (zone == DATA || zone == SCHEMA)
+        return zone;
+    for (size_t i = 0; zone == KEYWORDS && i < HM_COUNT(zones); i++)
+        if (hm_str_is(key, zones[i].key))
+            return zones[i].zone;
+    return KEYWORDS;
+}
+
+bool hm_within_limits(hm_loader *loader, const hm_node *node, hm_place place)
+{
+    const hm_limits *limits = loader->limits;
+
+    if (loader->critic->too_big)
+        return false;
+    if (loader->depth + node->height > limits->nesting + 1)
+        hm_refuse(loader->critic, place,
+                  "lists and objects are nested more than %zu deep (limits.nesting)",
+                  limits->nesting);
+    else if (loader->hops > limits->nesting)
+        hm_refuse(loader->critic, place,
+                  "references are nested more than %zu deep (limits.nesting)", limits->nesting);
+    else if (node->weight > limits->expansion || loader->made > limits->expansion)
+        hm_refuse(loader->critic, place,
+                  "with its aliases and references expanded, the manifest has more than %zu nodes "
+                  "(limits.expansion)",
+                  limits->expansion);
+    else
+        return true;
+    loader->critic->too_big = true;
+    return false;
+}
+
+void hm_inherit(hm_loader *loader, hm_node *object, const hm_node *from)
+{
+    loader->made += from->entries.count;
+    HM_EACH (entry, from->entries)
+        if (!hm_node_find(object, entry->key))
+            hm_node_add(loader->arena, object,
+                        (hm_node_entry){ entry->key, entry->place, entry->node, true });
+}
+
+/* Each file is read once, by whichever name. The root is NULL if that failed. */
+static hm_manifest_file *open_file(hm_loader *loader, hm_str path, hm_place from)
+{
+    char *real = realpath(path.ptr, NULL);
+    hm_str key = real ? hm_arena_copy(loader->arena, hm_str_of(real)) : path;
+    hm_manifest_file *file = hm_map_get(&loader->files, key);
+    size_t most = loader->limits->manifest;
+    hm_error err;
+
+    free(real);
+    if (file)
+        return file;
+    file = HM_NEW(loader->arena, hm_manifest_file);
+    *file = (hm_manifest_file){ .path = path, .rank = loader->files.count };
+    hm_map_put(&loader->files, key, file);
+
+    if (!hm_text_read(&file->text, path.ptr, most, "limits.manifest", loader->arena, &err)) {
+        hm_refuse(loader->critic, from, "%s", err.message);
+        loader->critic->too_big = err.code == HM_TOO_BIG;
+        return file;
+    }
+    loader->bytes += file->text.len;
+    if (loader->bytes > most) {
+        hm_refuse(loader->critic, from,
+                  "the manifest's files are over the limit of %zu bytes (limits.manifest)", most);
+        loader->critic->too_big = true;
+        return file;
+    }
+    file->root = hm_read_yaml(loader, file);
+    return file;
+}
+
+static hm_str percent_decode(hm_arena *arena, hm_str text)
+{
+    hm_buf buf = { .arena = arena };
+
+    for (size_t i = 0; i < text.len; i++) {
+        int high = text.ptr[i] == '%' && i + 2 < text.len ? hm_hex_digit(text.ptr[i + 1]) : -1;
+        int low = high >= 0 ? hm_hex_digit(text.ptr[i + 2]) : -1;
+
+        if (low >= 0) {
+            hm_buf_putc(&buf, (char)(high * 16 + low));
+            i += 2;
+        } else {
+            hm_buf_putc(&buf, text.ptr[i]);
+        }
+    }
+    return hm_buf_str(&buf);
+}
+
+static hm_str path_beside(hm_arena *arena, hm_str sibling, hm_str name)
+{
+    const char *slash = memrchr(sibling.ptr, '/', sibling.len);
+    hm_str folder = { sibling.ptr, slash ? (size_t)(slash - sibling.ptr) + 1 : 0 };
+
+    if (hm_str_starts(name, HM_STR("/")))
+        folder.len = 0;
+    if (hm_str_starts(name, HM_STR("./")))
+        name = hm_str_skip(name, 2);
+    if (!folder.len && hm_str_is(name, "-"))
+        folder = HM_STR("./");
+    return hm_join(arena, "%S%S", folder, name);
+}
+
+static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
+{
+    struct stat status;
+
+    if (!name.len)
+        return from.file->root;
+    if (memmem(name.ptr, name.len, "://", 3) || hm_str_starts(name, HM_STR("//"))) {
+        hm_refuse(loader->critic, from, "$ref takes a file, not a URL; save a copy and name that");
+        return NULL;
+    }
+
+    hm_str path = path_beside(loader->arena, from.file->path, name);
+    if (access(path.ptr, F_OK) != 0)
+        path = path_beside(loader->arena, from.file->path, percent_decode(loader->arena, name));
+    /* A pipe or a terminal would keep us waiting. */
+    if (strlen(path.ptr) < path.len || (stat(path.ptr, &status) == 0 && !S_ISREG(status.st_mode))) {
+        hm_refuse(loader->critic, from, "cannot read %s: it is not an ordinary file", path.ptr);
+        return NULL;
+    }
+    return open_file(loader, path, from)->root;
+}
+
+static hm_str pointer_step(hm_arena *arena, hm_str written)
+{
+    hm_str text = percent_decode(arena, written);
+    hm_buf buf = { .arena = arena };
+
+    for (size_t i = 0; i < text.len; i++) {
+        hm_str rest = hm_str_skip(text, i);
+        bool slash = hm_str_starts(rest, HM_STR("~1"));
+
+        hm_buf_add(&buf, slash ? HM_STR("/") : (hm_str){ rest.ptr, 1 });
+        i += slash || hm_str_starts(rest, HM_STR("~0"));
+    }
+    return hm_buf_str(&buf);
+}
+
+static const hm_node *reference_of(const hm_node *node)
+{
+    const hm_node *ref = hm_node_get(node, "$ref");
+
+    return hm_node_is(ref, HM_STRING) ? ref : NULL;
+}
+
+static hm_node *child_of(const hm_node *node, hm_str step)
+{
+    const hm_node_entry *entry = hm_node_find(node, step);
+    uint32_t index;
+
+    if (hm_node_is(node, HM_ARRAY) && hm_key_index(&index, step) && index < node->entries.count)
+        entry = &node->entries.items[index];
+    return entry ? entry->node : NULL;
+}
+
+static hm_node *locate(hm_loader *loader, const hm_node *ref);
+
+/* A pointer may lead through references. */
+static hm_node *take_step(hm_loader *loader, const hm_node *node, hm_str step, const hm_node *ref)
+{
+    size_t hops = loader->hops;
+
+    while (node && !child_of(node, step) && reference_of(node)) {
+        loader->hops++;
+        node = locate(loader, reference_of(node));
+    }
+    loader->hops = hops;
+    if (!node)
+        return NULL;
+
+    hm_node *child = child_of(node, step);
+    if (child) {
+        child->defines = true;
+        return child;
+    }
+
+    hm_suggestion best = { .wanted = step };
+    for (size_t i = 0; i < HM_MIN(node->entries.count, 100); i++)
+        hm_suggest(&best, node->entries.items[i].key);
+    hm_refuse(loader->critic, ref->place, "$ref \"%.*s\" leads nowhere: there is no \"%.*s\"%s",
+              HM_NAME(ref->value.string), HM_NAME(step), hm_did_you_mean(&best));
+    return NULL;
+}
+
+/* The node that the text of a $ref names, as written. */
+static hm_node *locate(hm_loader *loader, const hm_node *ref)
+{
+    hm_str pointer = ref->value.string;
+    hm_str name = hm_str_cut(&pointer, '#');
+
+    loader->made += ref->weight;
+    if (!hm_within_limits(loader, ref, ref->place))
+        return NULL;
+    if (pointer.len && pointer.ptr[0] != '/') {
+        hm_refuse(loader->critic, ref->place,
+                  "the pointer in a $ref starts with a slash: \"#/%.*s\"", HM_NAME(pointer));
+        return NULL;
+    }
+
+    hm_node *node = root_of(loader, name, ref->place);
+    pointer = pointer.len ? hm_str_skip(pointer, 1) : HM_NO_STR;
+    while (node && pointer.ptr)
+        node = take_step(loader, node, pointer_step(loader->arena, hm_str_cut(&pointer, '/')), ref);
+    return node;
+}
+
+static hm_node *resolve(hm_loader *loader, hm_node *node, enum zone zone);
+
+static hm_node *new_like(hm_loader *loader, const hm_node *node)
+{
+    hm_node *like = hm_node_new(loader->arena, node->value, node->place);
+
+    like->defines = node->defines;
+    return like;
+}
+
+/* A copy of a list or an object, less its $ref. At the root, only `app` is the manifest. */
+static hm_node *resolve_entries(hm_loader *loader, const hm_node *node, enum zone zone)
+{
+    hm_node *copy = new_like(loader, node);
+    const hm_node *ref = reference_of(node);
+
+    loader->depth++;
+    HM_EACH (entry, node->entries) {
+        hm_node_entry made = *entry;
+
+        if (!hm_within_limits(loader, copy, entry->place))
+            break;
+        if (entry->node == ref && hm_str_is(entry->key, "$ref"))
+            continue;
+        if (zone != ROOT || hm_str_is(entry->key, "app"))
+            made.node = resolve(loader, entry->node, zone_within(zone, entry->key));
+        hm_node_add(loader->arena, copy, made);
+    }
+    hm_within_limits(loader, copy, node->place);
+    loader->depth--;
+    return copy;
+}
+
+/* The resolved target, or NULL: after an error, and where a schema meets itself. */
+static hm_node *follow(hm_loader *loader, const hm_node *ref, enum zone zone)
+{
+    loader->hops++;
+    hm_node *target = locate(loader, ref);
+    bool loops = target && target->resolving;
+
+    if (loops && zone != SCHEMA)
+        hm_refuse(loader->critic, ref->place,
+                  "$ref \"%.*s\" makes a loop, which would expand without limit; only a schema may "
+                  "contain itself",
+                  HM_NAME(ref->value.string));
+    loader->broken |= !target || (loops && zone != SCHEMA);
+    target = target && !loops ? resolve(loader, target, zone) : NULL;
+    loader->hops--;
+    return target;
+}
+
+static hm_node *resolve_reference(hm_loader *loader, const hm_node *node, enum zone zone)
+{
+    hm_node *target = follow(loader, reference_of(node), zone);
+
+    if (target && node->entries.count == 1)
+        return target;
+    if (target && !hm_node_is(target, HM_OBJECT)) {
+        if (zone != SCHEMA)
+            hm_refuse(loader->critic, node->place,
+                      "keys beside a $ref override those of an object, but its target is %s",
+                      hm_type_name(target->value.type));
+        return target;
+    }
+
+    hm_node *object = resolve_entries(loader, node, zone);
+    if (target)
+        hm_inherit(loader, object, target);
+    return object;
+}
+
+/* YAML reads an unquoted {a.b} as an object with one key and no value. */
+static hm_node *unquoted_path(hm_loader *loader, const hm_node *node)
+{
+    if (!hm_node_is(node, HM_OBJECT) || node->entries.count != 1)
+        return NULL;
+
+    const hm_node_entry *only = node->entries.items;
+    bool braced = only->place.line == node->place.line && only->place.column > node->place.column;
+    if (!braced || !only->node->bare ||
+        !(memchr(only->key.ptr, '.', only->key.len) || hm_str_starts(only->key, HM_STR("$"))))
+        return NULL;
+    hm_refuse(loader->critic, node->place,
+              "YAML reads a path without quotes as an object; write '{%.*s}'", HM_NAME(only->key));
+    return hm_node_new(loader->arena, hm_string(hm_join(loader->arena, "{%S}", only->key)),
+                       node->place);
+}
+
+static hm_node *resolve(hm_loader *loader, hm_node *node, enum zone zone)
+{
+    hm_node **known = &node->resolved[zone == SCHEMA];
+    const hm_node_entry *ref = hm_node_find(node, HM_STR("$ref"));
+
+    if (!node->height || loader->critic->too_big)
+        return node;
+    if (!*known && zone != SCHEMA)
+        *known = unquoted_path(loader, node);
+    if (*known)
+        return *known;
+    if (ref && !reference_of(node) && zone != SCHEMA) {
+        hm_refuse(loader->critic, ref->place, "$ref must be text, not %s%s",
+                  hm_type_name(ref->node->value.type),
+                  ref->node->bare ? "; without quotes, \"#\" starts a comment" : "");
+        loader->broken = true;
+    }
+
+    bool outer = node->resolving;
+    node->resolving = true;
+    *known = reference_of(node) ? resolve_reference(loader, node, zone)
+                                : resolve_entries(loader, node, zone);
+    node->resolving = outer;
+    return *known;
+}
+
+hm_node *hm_load(hm_loader *loader, const char *path)
+{
+    loader->files.arena = loader->arena;
+
+    hm_node *root = open_file(loader, hm_str_of(path), (hm_place){ 0 })->root;
+    if (!root)
+        return NULL;
+    root = resolve(loader, root, ROOT);
+    return hm_within_limits(loader, root, root->place) && !loader->broken ? root : NULL;
+}

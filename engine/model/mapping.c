@@ -1,0 +1,269 @@
+#include "engine/model/compiler.h"
+
+#include "common/calendar.h"
+
+/* Traces the parts of one expression's source back to their nodes. */
+struct tracer {
+    hm_compiler *c;
+    const hm_node *root;
+    hm_map nodes;   /* by the bytes of an address */
+    size_t reduces; /* that enclose the present node */
+};
+
+static const void *address_of(hm_value value)
+{
+    switch (value.type) {
+    case HM_STRING:
+        return value.string.ptr;
+    case HM_ARRAY:
+        return value.array;
+    case HM_OBJECT:
+        return value.object;
+    default:
+        return NULL;
+    }
+}
+
+bool hm_is_braced(const hm_node *node)
+{
+    hm_str text = hm_as_str(node->value);
+
+    return text.len >= 2 && text.ptr[0] == '{' && text.ptr[text.len - 1] == '}';
+}
+
+static bool is_pipe(const hm_node *node)
+{
+    return hm_node_find(node, HM_STR("@pipe")) != NULL;
+}
+
+/* Mistakes that would make a pipe, or a part of one, into plain data or nothing. */
+static void judge_member(hm_compiler *c, const hm_node *object, const hm_node_entry *entry)
+{
+    hm_suggestion best = { .wanted = entry->key };
+
+    if (!entry->key.ptr || hm_str_is(entry->key, "@pipe"))
+        return;
+    if (is_pipe(object))
+        hm_caution(c->critic, entry->place, "\"%.*s\" is ignored beside \"@pipe\"",
+                   HM_NAME(entry->key));
+    else if (hm_str_starts(entry->key, HM_STR("@")) && hm_node_is(entry->node, HM_ARRAY) &&
+             hm_consider(c, &best, HM_STR("@pipe")) && best.nearest.ptr && best.distance < 2)
+        hm_caution(c->critic, entry->place, "\"%.*s\" is plain data%s", HM_NAME(entry->key),
+                   hm_did_you_mean(&best));
+}
+
+static void judge_variable(hm_compiler *c, const hm_node *node)
+{
+    static const char *const variables[] = { "$input", "$output", "$item", "$key", "$index" };
+    hm_str path = { node->value.string.ptr + 1, node->value.string.len - 2 };
+    hm_str root = hm_str_cut(&path, '.');
+
+    for (size_t i = 0; i < HM_COUNT(variables); i++)
+        if (hm_str_is(root, variables[i]))
+            hm_caution(c->critic, node->place, "\"%s\" is undefined outside \"@reduce\"",
+                       variables[i]);
+}
+
+static hm_value trace_value(struct tracer *tracer, const hm_node *node, hm_value value)
+{
+    const void *address = address_of(value);
+    hm_str key = { (const char *)&address, sizeof address };
+
+    if (address)
+        hm_map_put(&tracer->nodes, hm_arena_copy(tracer->c->scratch, key), (void *)node);
+    if (!tracer->reduces && hm_is_braced(node))
+        judge_variable(tracer->c, node);
+    return value;
+}
+
+static hm_value value_of(hm_compiler *c, const hm_node *node, struct tracer *tracer)
+{
+    hm_value value = hm_node_is(node, HM_ARRAY)    ? hm_array_new(c->arena)
+                     : hm_node_is(node, HM_OBJECT) ? hm_object_new(c->arena)
+                                                   : node->value;
+
+    HM_EACH (entry, node->entries) {
+        bool reduces = hm_str_is(entry->key, "@reduce");
+
+        if (tracer) {
+            judge_member(c, node, entry);
+            tracer->reduces += reduces;
+        }
+        if (value.type == HM_ARRAY)
+            hm_array_push(c->arena, value, value_of(c, entry->node, tracer));
+        else
+            hm_object_set(c->arena, value, entry->key, value_of(c, entry->node, tracer));
+        if (tracer)
+            tracer->reduces -= reduces;
+    }
+    return tracer ? trace_value(tracer, node, value) : value;
+}
+
+hm_value hm_literal(hm_compiler *c, const hm_node *node)
+{
+    return value_of(c, node, NULL);
+}
+
+static hm_place trace(const struct tracer *tracer, hm_value at)
+{
+    const void *address = address_of(at);
+    const hm_node *node = hm_map_get(&tracer->nodes, (hm_str){ (char *)&address, sizeof address });
+
+    return (node ? node : tracer->root)->place;
+}
+
+static void hear_reference(void *context, hm_value at, const hm_str *steps, size_t count)
+{
+    const struct tracer *tracer = context;
+    hm_compiler *c = tracer->c;
+    hm_path_use use = { .reader = c->draft, .view = c->view, .place = trace(tracer, at) };
+
+    for (size_t i = 0; i < HM_MIN(count, HM_COUNT(use.steps)); i++)
+        use.steps[i] = steps[i];
+    HM_PUSH(c->scratch, c->paths, use);
+}
+
+static void hear_problem(void *context, hm_value at, const char *message)
+{
+    const struct tracer *tracer = context;
+
+    hm_refuse(tracer->c->critic, trace(tracer, at), "%s", message);
+}
+
+static const hm_expr *compile(hm_compiler *c, const hm_node *node, hm_expr_form form)
+{
+    struct tracer tracer = { .c = c, .root = node };
+    hm_expr_observer observer = { c->limits ? hear_reference : NULL, hear_problem, &tracer };
+    hm_value source = value_of(c, node, c->limits ? &tracer : NULL);
+    const hm_expr *expr = NULL;
+    hm_error err;
+
+    if (!hm_expr_compile(&expr, source, form, &observer, c->arena, &err) && !c->critic->errors)
+        hm_refuse(c->critic, node->place, "%s", err.message);
+    hm_map_free(&tracer.nodes);
+    return expr;
+}
+
+static bool is_computed(const hm_node *node)
+{
+    return hm_is_braced(node) || is_pipe(node);
+}
+
+void hm_read_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    *(const hm_expr **)member = compile(c, entry->node, HM_EXPR_SINGLE);
+}
+
+void hm_read_scalar_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (entry->node->height && !is_pipe(entry->node))
+        hm_refuse(c->critic, entry->node->place,
+                  "\"%.*s\" must be a single value, a '{path}' or an '@pipe', not %s",
+                  HM_NAME(entry->key), hm_type_name(entry->node->value.type));
+    else
+        hm_read_expr(c, entry, member);
+}
+
+void hm_read_flag_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_node *node = entry->node;
+
+    if (!node->height && !is_computed(node) && !hm_node_is(node, HM_BOOLEAN))
+        hm_caution(c->critic, node->place, "\"%.*s\" heeds only true and false, and this is %s",
+                   HM_NAME(entry->key), hm_type_name(node->value.type));
+    hm_read_scalar_expr(c, entry, member);
+}
+
+void hm_read_number_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_node *node = entry->node;
+    hm_str text = hm_as_str(node->value);
+    int64_t unused;
+    hm_error err;
+
+    if (hm_node_is(node, HM_BOOLEAN))
+        hm_expect(c, entry, HM_NUMBER);
+    else if (text.ptr && !is_computed(node) && !hm_str_to_int(&unused, text) &&
+             !hm_duration_parse(&unused, text, &err))
+        hm_refuse(c->critic, node->place, "\"%.*s\" must be a number, not \"%.*s\"",
+                  HM_NAME(entry->key), HM_NAME(text));
+    else
+        hm_read_scalar_expr(c, entry, member);
+}
+
+void hm_read_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (hm_is_braced(entry->node) || hm_expect(c, entry, HM_OBJECT))
+        *(const hm_expr **)member = compile(c, entry->node, HM_EXPR_MAPPING);
+}
+
+/* Takes the brackets off name[N], label[_] and label[-]. */
+static hm_write form_of(hm_str *key)
+{
+    const char *open = key->len ? memrchr(key->ptr, '[', key->len) : NULL;
+    hm_write write = { .form = HM_WRITE_LEAF };
+    int64_t slots;
+
+    if (!open || key->ptr[key->len - 1] != ']')
+        return write;
+
+    size_t before = (size_t)(open - key->ptr);
+    hm_str inside = { open + 1, key->len - before - 2 };
+    if (hm_str_is(inside, "_") || hm_str_is(inside, "-"))
+        write.form = HM_WRITE_FIELDS;
+    else if (hm_str_to_int(&slots, inside) && slots >= 0)
+        write = (hm_write){ .form = HM_WRITE_SLOTS, .slots = (uint32_t)HM_MIN(slots, UINT32_MAX) };
+    else
+        return write;
+    key->len = before;
+    return write;
+}
+
+/* Every leaf has a copy of its path, which a wide and deep map would make into a great deal. */
+static bool afford_path(hm_compiler *c, size_t steps, hm_place place)
+{
+    c->write_steps += steps;
+    if (!c->limits || c->write_steps <= c->limits->expansion)
+        return true;
+    if (!c->critic->too_big)
+        hm_refuse(c->critic, place,
+                  "the paths of job.maps have more than %zu steps in all (limits.expansion)",
+                  c->limits->expansion);
+    c->critic->too_big = true;
+    return false;
+}
+
+static void add_writes(hm_compiler *c, hm_activity *activity, const hm_node *object, hm_strs *path)
+{
+    HM_EACH (entry, object->entries) {
+        const hm_node *node = entry->node;
+        hm_str key = entry->key;
+        hm_write write = path->count ? (hm_write){ .form = HM_WRITE_LEAF } : form_of(&key);
+
+        if (c->limits)
+            judge_member(c, object, entry);
+        HM_PUSH(c->scratch, *path, key);
+        if (write.form == HM_WRITE_LEAF && hm_node_is(node, HM_OBJECT) && node->entries.count &&
+            !is_pipe(node)) {
+            add_writes(c, activity, node, path);
+        } else if (afford_path(c, path->count, entry->place)) {
+            write.path =
+                (hm_strs){ HM_NEW_ARRAY(c->arena, hm_str, path->count), path->count, path->count };
+            memcpy(write.path.items, path->items, path->count * sizeof(hm_str));
+            write.value = compile(c, node, HM_EXPR_MAPPING);
+            HM_PUSH(c->arena, activity->writes, write);
+        }
+        path->count--;
+    }
+}
+
+void hm_read_writes(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_strs path = { 0 };
+
+    if (is_computed(entry->node))
+        hm_refuse(c->critic, entry->node->place,
+                  "job.maps must name what it writes; put this expression under a key");
+    else if (hm_expect(c, entry, HM_OBJECT))
+        add_writes(c, member, entry->node, &path);
+}

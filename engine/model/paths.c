@@ -1,0 +1,135 @@
+#include "engine/model/compiler.h"
+
+static const char *const roots[] = { "$self", "$job", "$app", "$hook", "$graph", NULL };
+static const char *const halves[] = { "output", "hook", "input", NULL };
+static const char *const parts[] = { "data", "metadata", NULL };
+
+static bool is_among(hm_str name, const char *const *names)
+{
+    for (; *names; names++)
+        if (hm_str_is(name, *names))
+            return true;
+    return false;
+}
+
+static void consider_all(hm_compiler *c, hm_suggestion *best, const char *const *names)
+{
+    for (; *names; names++)
+        hm_consider(c, best, hm_str_of(*names));
+}
+
+static void undefined(hm_compiler *c, const hm_path_use *use, const char *reason)
+{
+    hm_caution(c->critic, use->place, "this path is always undefined: %s", reason);
+}
+
+/* Warns, and returns false, if the path has a step here that is none of the names. */
+static bool check_step(hm_compiler *c, const hm_path_use *use, size_t at, const char *const *names)
+{
+    hm_suggestion best = { .wanted = use->steps[at] };
+
+    if (!best.wanted.ptr || is_among(best.wanted, names))
+        return true;
+    consider_all(c, &best, names);
+    if (!best.nearest.ptr)
+        best.nearest = hm_str_of(names[0]);
+    hm_caution(c->critic, use->place, "this path is always undefined: \"%.*s\" has no \"%.*s\"%s",
+               HM_NAME(use->steps[at - 1]), HM_NAME(best.wanted), hm_did_you_mean(&best));
+    return false;
+}
+
+static void refuse_root(hm_compiler *c, const hm_path_use *use)
+{
+    hm_suggestion best = { .wanted = use->steps[0] };
+
+    consider_all(c, &best, roots);
+    if (use->reader)
+        HM_EACH (draft, use->reader->graph->drafts)
+            if (!hm_consider(c, &best, (*draft)->activity->id))
+                break;
+    hm_refuse(c->critic, use->place, "the path starts with \"%.*s\", which is no activity%s",
+              HM_NAME(best.wanted), hm_did_you_mean(&best));
+}
+
+static void check_setting(hm_compiler *c, const hm_path_use *use)
+{
+    static const char *const only[] = { "settings", NULL };
+    hm_suggestion best = { .wanted = use->steps[2] };
+    hm_members settings = hm_object_members(c->model->settings);
+
+    if (!check_step(c, use, 1, only) || !best.wanted.ptr ||
+        hm_object_find(c->model->settings, best.wanted))
+        return;
+    HM_EACH (setting, settings)
+        if (!hm_consider(c, &best, setting->key))
+            break;
+    hm_caution(c->critic, use->place, "the app has no setting \"%.*s\"%s", HM_NAME(best.wanted),
+               hm_did_you_mean(&best));
+}
+
+static void check_activity_path(hm_compiler *c, const hm_path_use *use, const hm_draft *named)
+{
+    const hm_draft *reader = use->reader;
+    hm_str half = use->steps[1];
+
+    if (!check_step(c, use, 1, halves) || !check_step(c, use, 2, parts) || !named || !named->typed)
+        return;
+    if (hm_str_is(half, "input") && (named != reader || named->activity->type != HM_TRIGGER))
+        undefined(c, use, "only the trigger sees its input; later, the payload is its \"output\"");
+    else if (hm_str_is(half, "hook") && named->activity->type != HM_HOOK)
+        undefined(c, use, "only a hook has \"hook\" data; a reply is in \"output\"");
+    else if (reader && named->graph != reader->graph)
+        undefined(c, use, "the activity is in another graph");
+    else if (reader && named != reader)
+        HM_PUSH(c->scratch, reader->graph->claims, (hm_claim){ reader, named, use->place, false });
+}
+
+static bool sees_payload(const hm_path_use *use, const hm_draft *named)
+{
+    bool self = hm_str_is(use->steps[0], "$self");
+
+    return named == use->reader && hm_str_is(use->steps[2], "data") &&
+           (hm_str_is(use->steps[1], "input") || (self && hm_str_is(use->steps[1], "output")));
+}
+
+static bool sees_signal(const hm_path_use *use)
+{
+    if (hm_str_is(use->steps[0], "$hook"))
+        return hm_str_is(use->steps[1], "data");
+    return hm_str_is(use->steps[0], "$self") && hm_str_is(use->steps[1], "hook") &&
+           hm_str_is(use->steps[2], "data");
+}
+
+static void check_path(hm_compiler *c, const hm_path_use *use)
+{
+    hm_str root = use->steps[0];
+    const hm_draft *named =
+        use->reader ? hm_map_get(&use->reader->graph->drafts_by_id, root) : NULL;
+
+    if (!named)
+        named = hm_str_is(root, "$self") ? use->reader : hm_map_get(&c->drafts_by_id, root);
+
+    if (!named && !is_among(root, roots)) {
+        refuse_root(c, use);
+    } else if (use->view == HM_SEES_PAYLOAD) {
+        if (!sees_payload(use, named))
+            undefined(c, use, "before the job exists, there is only '{$self.input.data}'");
+    } else if (use->view == HM_SEES_SIGNAL) {
+        if (!sees_signal(use))
+            undefined(c, use, "a rule's \"actual\" sees only the signal, '{$self.hook.data}'");
+    } else if (hm_str_is(root, "$hook")) {
+        undefined(c, use, "only a hook rule's \"actual\" sees \"$hook\"");
+    } else if (hm_str_is(root, "$job")) {
+        check_step(c, use, 1, parts);
+    } else if (hm_str_is(root, "$app")) {
+        check_setting(c, use);
+    } else if (!hm_str_is(root, "$graph")) {
+        check_activity_path(c, use, named);
+    }
+}
+
+void hm_check_paths(hm_compiler *c)
+{
+    HM_EACH (use, c->paths)
+        check_path(c, use);
+}

@@ -1,0 +1,330 @@
+/*
+ * libyaml's own loader types nothing, keeps repeated keys and has no limits, so the nodes are built
+ * here from its events.
+ */
+#include "engine/model/loader.h"
+
+#include <stdlib.h>
+#include <unistr.h>
+#include <yaml.h>
+
+struct reader {
+    hm_loader *loader;
+    hm_arena *arena;
+    hm_critic *critic;
+    const hm_manifest_file *file;
+    hm_str text; /* masked */
+    yaml_parser_t parser;
+    yaml_event_t event;
+    hm_map anchors;
+};
+
+static hm_node *read_node(struct reader *r);
+
+static hm_place place_of(const struct reader *r, yaml_mark_t mark)
+{
+    return (hm_place){ r->file, (uint32_t)mark.line + 1, (uint32_t)mark.column + 1 };
+}
+
+static hm_place place_of_offset(const struct reader *r, size_t offset)
+{
+    hm_place place = { r->file, 1, 1 };
+
+    for (size_t i = 0; i < offset && i < r->text.len; i++) {
+        if (r->text.ptr[i] == '\n')
+            place = (hm_place){ r->file, place.line + 1, 1 };
+        else
+            place.column += (r->text.ptr[i] & 0xC0) != 0x80;
+    }
+    return place;
+}
+
+static hm_str line_at(const struct reader *r, yaml_mark_t mark)
+{
+    hm_str rest = r->text;
+
+    for (size_t i = 0; i < mark.line && rest.len; i++)
+        hm_str_cut(&rest, '\n');
+    return rest.len ? hm_str_cut(&rest, '\n') : HM_STR("");
+}
+
+/* What to say of the mistakes that people make most, for which libyaml's words are no help. */
+static const char *hint_at(const struct reader *r, yaml_mark_t mark)
+{
+    hm_str line = line_at(r, mark), rest = line;
+
+    for (size_t i = 0; i < mark.column && rest.len; i++)
+        rest = hm_str_skip(rest, (size_t)HM_MAX(u8_mblen((const uint8_t *)rest.ptr, rest.len), 1));
+
+    if (hm_str_starts(rest, HM_STR("\t")))
+        return "YAML does not allow a tab here; indent with spaces";
+    if (hm_str_starts(rest, HM_STR("@reduce")))
+        return "YAML does not allow a bare @; write '@reduce' in quotes";
+    if (hm_str_starts(rest, HM_STR("@")) && rest.len < line.len && rest.ptr[-1] == '{')
+        return "YAML does not allow a bare @; write the function in quotes, as in '{@math.add}'";
+    if (hm_str_starts(rest, HM_STR("@pipe")))
+        return "YAML does not allow a bare @; write '@pipe' in quotes";
+    if (hm_str_starts(rest, HM_STR("@")))
+        return "YAML does not allow a bare @; write the text in quotes";
+    if (memmem(line.ptr, line.len, "\xC2\xA0", 2))
+        return "this line is not valid YAML; it has a no-break space, which is no space to YAML";
+    return NULL;
+}
+
+static void refuse_syntax(const struct reader *r)
+{
+    const yaml_parser_t *parser = &r->parser;
+
+    if (parser->error == YAML_MEMORY_ERROR)
+        abort();
+    if (parser->error == YAML_READER_ERROR) {
+        hm_refuse(r->critic, place_of_offset(r, parser->problem_offset), "not valid YAML: %s",
+                  parser->problem);
+        return;
+    }
+
+    hm_place place = place_of(r, parser->problem_mark);
+    const char *hint = hint_at(r, parser->problem_mark);
+    if (hint)
+        hm_refuse(r->critic, place, "%s", hint);
+    else if (parser->context)
+        hm_refuse(r->critic, place, "not valid YAML: %s %s that starts on line %zu",
+                  parser->problem, parser->context, parser->context_mark.line + 1);
+    else
+        hm_refuse(r->critic, place, "not valid YAML: %s", parser->problem);
+}
+
+static bool advance(struct reader *r)
+{
+    yaml_event_delete(&r->event);
+    if (yaml_parser_parse(&r->parser, &r->event))
+        return true;
+    refuse_syntax(r);
+    return false;
+}
+
+static hm_str scalar_text(const struct reader *r)
+{
+    hm_str masked = { (const char *)r->event.data.scalar.value, r->event.data.scalar.length };
+
+    return hm_unmask_scalar(r->arena, masked,
+                            r->event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+}
+
+/* A tag may say only what the core schema has. */
+static void check_tag(const struct reader *r, const yaml_char_t *written, const hm_node *node)
+{
+    static const struct {
+        const char *tag;
+        hm_type type;
+    } tags[] = { { YAML_NULL_TAG, HM_NULL },  { YAML_BOOL_TAG, HM_BOOLEAN },
+                 { YAML_INT_TAG, HM_NUMBER }, { YAML_FLOAT_TAG, HM_NUMBER },
+                 { YAML_STR_TAG, HM_STRING }, { YAML_SEQ_TAG, HM_ARRAY },
+                 { YAML_MAP_TAG, HM_OBJECT } };
+    const char *tag = (const char *)written;
+
+    if (!tag || strcmp(tag, "!") == 0)
+        return;
+    for (size_t i = 0; i < HM_COUNT(tags); i++)
+        if (strcmp(tag, tags[i].tag) == 0 && hm_node_is(node, tags[i].type))
+            return;
+    hm_refuse(r->critic, node->place,
+              "the tag \"%s\" is unknown or does not fit; quote text that starts with \"!\"", tag);
+}
+
+static hm_node *read_scalar(const struct reader *r, hm_place place)
+{
+    const char *tag = (const char *)r->event.data.scalar.tag;
+    bool typed = tag ? strcmp(tag, YAML_STR_TAG) != 0 && strcmp(tag, "!") != 0
+                     : r->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    hm_str text = scalar_text(r);
+    hm_node *node = hm_node_new(r->arena, typed ? hm_plain_scalar(text) : hm_string(text), place);
+
+    node->bare = typed && !text.len;
+    node->respelled =
+        hm_node_is(node, HM_NUMBER) && !hm_str_eq(hm_node_label(r->arena, node), text);
+    check_tag(r, r->event.data.scalar.tag, node);
+    return node;
+}
+
+static hm_node *read_alias(const struct reader *r, hm_place place)
+{
+    hm_str name = hm_str_of((const char *)r->event.data.alias.anchor);
+    hm_node *node = hm_map_get(&r->anchors, name);
+
+    if (!node)
+        hm_refuse(r->critic, place, "no anchor \"&%.*s\" is complete before this alias",
+                  HM_NAME(name));
+    return node;
+}
+
+static bool read_items(struct reader *r, hm_node *list)
+{
+    while (advance(r)) {
+        if (r->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+
+        hm_node_entry item = { .place = place_of(r, r->event.start_mark) };
+        item.node = read_node(r);
+        if (!item.node)
+            return false;
+        hm_node_add(r->arena, list, item);
+        if (!hm_within_limits(r->loader, list, item.place))
+            return false;
+    }
+    return false;
+}
+
+/* A key is its text, whatever else that could be read as. */
+static bool read_key(struct reader *r, hm_node_entry *entry)
+{
+    entry->place = place_of(r, r->event.start_mark);
+    if (r->event.type == YAML_SCALAR_EVENT && !r->event.data.scalar.anchor) {
+        entry->key = scalar_text(r);
+        return true;
+    }
+
+    const hm_node *key = read_node(r);
+    entry->key = hm_node_label(r->arena, key);
+    if (key && !entry->key.ptr)
+        hm_refuse(r->critic, entry->place,
+                  "a key must be text, not %s; a path is written in quotes, as in '{a.b}'",
+                  hm_type_name(key->value.type));
+    return entry->key.ptr != NULL;
+}
+
+static void merge(const struct reader *r, hm_node *object, const hm_node_entry *source)
+{
+    if (hm_node_is(source->node, HM_OBJECT))
+        hm_inherit(r->loader, object, source->node);
+    else
+        hm_refuse(r->critic, source->place, "\"<<\" merges objects, not %s",
+                  hm_type_name(source->node->value.type));
+}
+
+/* An object's own keys win over merged ones, and earlier merges over later. */
+static void add_member(const struct reader *r, hm_node *object, hm_node_entry entry, bool plain)
+{
+    const hm_node_entry *first = hm_node_find(object, entry.key);
+    bool merges = plain && hm_str_is(entry.key, "<<");
+
+    if (merges && hm_node_is(entry.node, HM_ARRAY)) {
+        HM_EACH (item, entry.node->entries)
+            merge(r, object, item);
+    } else if (merges) {
+        merge(r, object, &entry);
+    } else if (first && !first->inherited) {
+        hm_refuse(r->critic, entry.place, "the key \"%.*s\" is repeated; the first is on line %u",
+                  HM_NAME(entry.key), first->place.line);
+    } else {
+        hm_node_add(r->arena, object, entry);
+    }
+}
+
+static bool read_members(struct reader *r, hm_node *object)
+{
+    while (advance(r)) {
+        if (r->event.type == YAML_MAPPING_END_EVENT)
+            return true;
+
+        hm_node_entry entry = { 0 };
+        bool plain = r->event.type == YAML_SCALAR_EVENT && r->event.data.scalar.plain_implicit;
+        if (!read_key(r, &entry) || !advance(r))
+            return false;
+        entry.node = read_node(r);
+        if (!entry.node)
+            return false;
+        add_member(r, object, entry, plain);
+        if (!hm_within_limits(r->loader, object, entry.place))
+            return false;
+    }
+    return false;
+}
+
+static hm_node *read_container(struct reader *r, hm_type type, const yaml_char_t *tag)
+{
+    hm_place place = place_of(r, r->event.start_mark);
+    hm_node *node = hm_node_new(r->arena, (hm_value){ .type = type }, place);
+
+    check_tag(r, tag, node);
+    r->loader->depth++;
+    bool ok = hm_within_limits(r->loader, node, place) &&
+              (type == HM_ARRAY ? read_items(r, node) : read_members(r, node));
+    r->loader->depth--;
+    return ok ? node : NULL;
+}
+
+/* Reads the node that starts at the present event, and stops at its last. */
+static hm_node *read_node(struct reader *r)
+{
+    const yaml_event_t *event = &r->event;
+    hm_place place = place_of(r, event->start_mark);
+
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(r, place);
+
+    bool scalar = event->type == YAML_SCALAR_EVENT, list = event->type == YAML_SEQUENCE_START_EVENT;
+    const yaml_char_t *name = scalar ? event->data.scalar.anchor
+                              : list ? event->data.sequence_start.anchor
+                                     : event->data.mapping_start.anchor;
+    hm_str anchor = hm_arena_copy(r->arena, hm_str_of((const char *)name));
+    r->loader->made++;
+    hm_node *node = scalar ? read_scalar(r, place)
+                    : list ? read_container(r, HM_ARRAY, event->data.sequence_start.tag)
+                           : read_container(r, HM_OBJECT, event->data.mapping_start.tag);
+    if (node && anchor.ptr) {
+        node->defines = true;
+        hm_map_put(&r->anchors, anchor, node);
+    }
+    return node;
+}
+
+/* An empty document, as after a last "---", is not counted. */
+static hm_node *read_stream(struct reader *r)
+{
+    hm_node *root = NULL;
+
+    while (advance(r)) {
+        if (r->event.type == YAML_STREAM_END_EVENT) {
+            if (!root)
+                hm_refuse(r->critic, (hm_place){ r->file, 1, 1 }, "the file is empty");
+            return root;
+        }
+        if (r->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+
+        hm_place start = place_of(r, r->event.start_mark);
+        hm_node *document = advance(r) ? read_node(r) : NULL;
+        if (!document)
+            return NULL;
+        if (root && !document->bare) {
+            hm_refuse(r->critic, start,
+                      "a second YAML document starts here; a file holds only one");
+            return NULL;
+        }
+        if (!document->bare)
+            root = document;
+    }
+    return NULL;
+}
+
+hm_node *hm_read_yaml(hm_loader *loader, const hm_manifest_file *file)
+{
+    struct reader r = { .loader = loader,
+                        .arena = loader->arena,
+                        .critic = loader->critic,
+                        .file = file,
+                        .text = hm_mask_text(loader->arena, file->text),
+                        .anchors.arena = loader->arena };
+    size_t depth = loader->depth;
+
+    if (!yaml_parser_initialize(&r.parser))
+        abort();
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)r.text.ptr, r.text.len);
+    loader->depth = 0;
+    hm_node *root = read_stream(&r);
+    loader->depth = depth;
+    yaml_event_delete(&r.event);
+    yaml_parser_delete(&r.parser);
+    return root;
+}

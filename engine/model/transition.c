@@ -1,0 +1,292 @@
+#include "engine/model/compiler.h"
+
+static bool read_any(hm_compiler *c, const hm_node_entry *entry)
+{
+    static const char *const gates[] = { "and", "or", NULL };
+
+    return hm_choose(c, entry, gates) == 1;
+}
+
+static void read_gate(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    *(bool *)member = read_any(c, entry);
+}
+
+static void add_code(hm_compiler *c, const hm_node *node, hm_transition *transition)
+{
+    int code;
+
+    if (hm_code_of(&code, node->value))
+        HM_PUSH(c->arena, transition->codes, code);
+    else if (!hm_refuse_unsupported(c, "a code", hm_as_str(node->value), node->place))
+        hm_refuse(c->critic, node->place,
+                  "a code must be a whole number, such as 200; for several, write a list");
+}
+
+static void read_codes(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (!hm_node_is(entry->node, HM_ARRAY)) {
+        add_code(c, entry->node, member);
+        return;
+    }
+    if (!entry->node->entries.count)
+        hm_caution(c->critic, entry->node->place, "with no codes, the transition never passes");
+    HM_EACH (item, entry->node->entries)
+        add_code(c, item->node, member);
+}
+
+static void read_actual(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_match *match = member;
+
+    hm_read_expr(c, entry, &match->actual);
+    match->actual_text = hm_node_label(c->arena, entry->node);
+}
+
+static const hm_key match_keys[] = {
+    { "expected", NULL, 0, 0, 0 }, /* null is a value here */
+    { "actual", read_actual, 0, 0, HM_EVERY_KIND },
+    { 0 },
+};
+
+static hm_value read_expected(hm_compiler *c, const hm_node *node)
+{
+    if (hm_is_braced(node))
+        hm_caution(c->critic, node->place,
+                   "\"expected\" is never evaluated, so this is plain text; compare in \"actual\"");
+    else if (node->height)
+        hm_caution(c->critic, node->place, "\"expected\" is %s, which equals nothing",
+                   hm_type_name(node->value.type));
+    return hm_literal(c, node);
+}
+
+static void read_matches(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_transition *transition = member;
+
+    if (!hm_expect(c, entry, HM_ARRAY))
+        return;
+    HM_EACH (item, entry->node->entries) {
+        const hm_node_entry *expected = hm_node_find(item->node, HM_STR("expected"));
+        hm_match match = { 0 };
+
+        hm_read_keys(c, item, (hm_keyed){ .keys = match_keys, .noun = "a match" }, &match);
+        if (expected)
+            match.expected = read_expected(c, expected->node);
+        HM_PUSH(c->arena, transition->matches, match);
+    }
+}
+
+static const hm_key condition_keys[] = {
+    { "code", read_codes, 0, 0, 0 },
+    { "gate", read_gate, offsetof(hm_transition, any), 0, 0 },
+    { "match", read_matches, 0, 0, 0 },
+    { 0 },
+};
+
+static void read_conditions(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_transition *transition = member;
+
+    transition->conditional = true;
+    hm_read_keys(c, entry, (hm_keyed){ .keys = condition_keys, .noun = "conditions" }, member);
+    if (!hm_node_get(entry->node, "code"))
+        HM_PUSH(c->arena, transition->codes, 200);
+    if (!hm_node_get(entry->node, "match"))
+        transition->any = false;
+}
+
+static void read_to(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_draft *to = hm_named_draft(c, entry);
+
+    if (!to)
+        return;
+    if (to->activity->type == HM_TRIGGER) {
+        hm_refuse(c->critic, entry->node->place, "a transition cannot lead to the trigger \"%.*s\"",
+                  HM_NAME(to->activity->id));
+        return;
+    }
+    *(const hm_activity **)member = to->activity;
+    if (c->draft)
+        HM_PUSH(c->scratch, c->draft->edges, (hm_edge){ to, entry->node->place });
+}
+
+static void read_stray_code(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    hm_caution(c->critic, entry->place, "\"code\" is ignored here; put it inside \"conditions\"");
+}
+
+static const hm_key transition_keys[] = {
+    { "to", read_to, offsetof(hm_transition, to), 0, HM_EVERY_KIND },
+    { "conditions", read_conditions, 0, 0, 0 },
+    { "code", read_stray_code, 0, 0, 0 },
+    { 0 },
+};
+
+/* The present draft is NULL where the parent is unknown; its transitions are still checked. */
+static void read_transition(hm_compiler *c, const hm_node_entry *item)
+{
+    hm_transition transition = { 0 };
+
+    hm_read_keys(c, item, (hm_keyed){ .keys = transition_keys, .noun = "a transition" },
+                 &transition);
+    if (!c->draft || !transition.to)
+        return;
+
+    hm_activity *from = c->draft->activity;
+    HM_PUSH(c->arena, from->transitions, transition);
+    if (!transition.conditional && (from->type == HM_WORKER || from->type == HM_AWAIT) &&
+        !c->graph->told_of_errors) {
+        c->graph->told_of_errors = true;
+        hm_caution(c->critic, item->place,
+                   "\"%.*s\" runs even if \"%.*s\" fails; add \"conditions: { code: 200 }\" to "
+                   "stop on errors",
+                   HM_NAME(transition.to->id), HM_NAME(from->id));
+    }
+}
+
+static bool has_items(hm_compiler *c, const hm_node_entry *entry)
+{
+    return !hm_node_is(entry->node, HM_NULL) && hm_expect(c, entry, HM_ARRAY) &&
+           entry->node->entries.count;
+}
+
+void hm_read_transitions(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->drafts.count)
+        return;
+    HM_EACH (from, entry->node->entries) {
+        c->draft = hm_find_draft(c, from->key, from->place);
+        if (!has_items(c, from))
+            continue;
+        if (c->draft && c->draft->activity->type == HM_CYCLE) {
+            hm_caution(c->critic, from->place, "a cycle ignores its transitions");
+            c->draft = NULL;
+        }
+        HM_EACH (item, from->node->entries)
+            read_transition(c, item);
+    }
+    c->draft = NULL;
+}
+
+static void read_signal_key(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_expr *unused;
+
+    c->view = HM_SEES_SIGNAL;
+    hm_read_scalar_expr(c, entry, &unused);
+    c->view = HM_SEES_JOB;
+    *(hm_value *)member = hm_literal(c, entry->node);
+}
+
+static const hm_key rule_match_keys[] = {
+    { "expected", hm_read_scalar_expr, offsetof(hm_rule, expected), 0, HM_EVERY_KIND },
+    { "actual", read_signal_key, offsetof(hm_rule, actual), 0, HM_EVERY_KIND },
+    { 0 },
+};
+
+static void read_rule_match(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_node *list = entry->node;
+
+    if (!hm_expect(c, entry, HM_ARRAY))
+        return;
+    if (!list->entries.count) {
+        hm_refuse(c->critic, list->place,
+                  "a hook rule's \"match\" needs a pair of \"expected\" and \"actual\"");
+        return;
+    }
+    hm_read_keys(c, list->entries.items, (hm_keyed){ .keys = rule_match_keys, .noun = "a match" },
+                 member);
+    if (list->entries.count > 1)
+        hm_caution(c->critic, list->entries.items[1].place,
+                   "a hook rule uses only the first pair of \"match\"");
+}
+
+static void read_rule_gate(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    read_any(c, entry);
+    hm_caution(c->critic, entry->place, "a hook rule ignores \"gate\"");
+}
+
+static const hm_key rule_condition_keys[] = {
+    { "match", read_rule_match, 0, 0, HM_EVERY_KIND },
+    { "gate", read_rule_gate, 0, 0, 0 },
+    { 0 },
+};
+
+static void read_rule_conditions(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_read_keys(c, entry, (hm_keyed){ .keys = rule_condition_keys, .noun = "a hook rule" },
+                 member);
+}
+
+/* The rule's `expected` is evaluated by its hook, which therefore becomes the present draft. */
+static void read_rule_to(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_rule *rule = member;
+
+    c->draft = hm_named_draft(c, entry);
+    if (!c->draft)
+        return;
+
+    hm_activity *hook = c->draft->activity;
+    if (hook->type != HM_HOOK) {
+        hm_refuse(c->critic, entry->node->place,
+                  "a hook rule leads to a hook, and \"%.*s\" is of type %s", HM_NAME(hook->id),
+                  hm_activity_type_name(hook->type));
+    } else if (hook->rule && hm_str_eq(hook->rule->topic, rule->topic)) {
+        hm_caution(c->critic, entry->node->place,
+                   "this rule is ignored: an earlier one leads to \"%.*s\"", HM_NAME(hook->id));
+    } else if (hook->rule) {
+        hm_refuse(c->critic, entry->node->place,
+                  "\"%.*s\" waits on \"%.*s\" already; a hook waits on one topic",
+                  HM_NAME(hook->id), HM_NAME(hook->rule->topic));
+    } else {
+        rule->to = hook;
+        hook->rule = rule;
+        HM_PUSH(c->arena, c->model->rules, rule);
+    }
+}
+
+static const hm_key rule_keys[] = {
+    { "to", read_rule_to, 0, 0, HM_EVERY_KIND },
+    { "conditions", read_rule_conditions, 0, 0, 0 },
+    { 0 },
+};
+
+static void read_rule(hm_compiler *c, hm_str topic, const hm_node_entry *item)
+{
+    hm_rule *rule = HM_NEW(c->arena, hm_rule);
+
+    rule->topic = topic;
+    hm_read_keys(c, item, (hm_keyed){ .keys = rule_keys, .noun = "a hook rule" }, rule);
+    if (hm_node_is(item->node, HM_OBJECT) && !hm_node_get(item->node, "conditions"))
+        hm_refuse(c->critic, item->place, "a hook rule needs \"conditions\" with a \"match\"");
+    c->draft = NULL;
+}
+
+void hm_read_hooks(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->drafts.count)
+        return;
+    HM_EACH (topic, entry->node->entries) {
+        const hm_node *rules = topic->node;
+
+        hm_map_put(&c->hook_topics, topic->key, topic);
+        if (!topic->key.len || strlen(topic->key.ptr) < topic->key.len)
+            hm_refuse(c->critic, topic->place, "a hook topic cannot be empty or hold a NUL");
+        if (has_items(c, topic)) {
+            HM_EACH (item, rules->entries)
+                read_rule(c, topic->key, item);
+        } else if (hm_node_is(rules, HM_NULL) || hm_node_is(rules, HM_ARRAY)) {
+            hm_refuse(c->critic, topic->place, "the hook topic \"%.*s\" needs a rule",
+                      HM_NAME(topic->key));
+        }
+    }
+}
