@@ -1,0 +1,11 @@
+bin_PROGRAMS += hotmeshctl
+hotmeshctl_LDADD = libcore.la
+hotmeshctl_SOURCES = \
+	supervisor/ctl/commands.c supervisor/ctl/commands.h \
+	supervisor/ctl/ctl.c supervisor/ctl/ctl.h \
+	supervisor/ctl/eval.c \
+	supervisor/ctl/help.c \
+	supervisor/ctl/main.c \
+	supervisor/ctl/options.c supervisor/ctl/options.h \
+	supervisor/ctl/output.c supervisor/ctl/output.h \
+	supervisor/ctl/table.c supervisor/ctl/table.h

@@ -1,0 +1,53 @@
+/*
+ * commands.h - the table of commands, and the functions that its rows name, file by file.
+ */
+#ifndef HM_CTL_COMMANDS_H
+#define HM_CTL_COMMANDS_H
+
+#include "supervisor/ctl/ctl.h"
+
+/* Ends with a zeroed row. */
+extern const ctl_command ctl_commands[];
+
+/* The command that the first two of the words name, or else the first. There is at least one. */
+bool ctl_find_command(const ctl_command **out, hm_names words, hm_error *err);
+
+/* Of one command, or with NULL of them all. */
+hm_str ctl_help(hm_arena *arena, const ctl_command *command);
+
+typedef bool ctl_run_fn(hm_ctl *ctl, hm_error *err);
+typedef void ctl_show_fn(hm_ctl *ctl, hm_value result);
+
+/* eval.c */
+ctl_run_fn ctl_eval;
+ctl_show_fn ctl_show_value;
+
+/* manifests.c */
+ctl_run_fn ctl_check, ctl_graph, ctl_deploy, ctl_activate, ctl_versions;
+ctl_show_fn ctl_show_check, ctl_show_graph, ctl_show_version, ctl_show_versions;
+
+/* start.c */
+ctl_run_fn ctl_start, ctl_run, ctl_wait;
+ctl_show_fn ctl_show_jid, ctl_show_outcome;
+
+/* inspect.c */
+ctl_run_fn ctl_state, ctl_status, ctl_raw, ctl_describe, ctl_jobs, ctl_watch;
+ctl_show_fn ctl_show_state, ctl_show_status, ctl_show_raw, ctl_show_description, ctl_show_jobs;
+
+/* export.c */
+ctl_run_fn ctl_export;
+ctl_show_fn ctl_show_export;
+
+/* steer.c */
+ctl_run_fn ctl_signal, ctl_signal_all, ctl_reply, ctl_interrupt, ctl_scrub;
+ctl_show_fn ctl_show_sent, ctl_show_batches, ctl_show_interrupted, ctl_show_scrubbed;
+
+/* reports.c */
+ctl_run_fn ctl_stats, ctl_ids, ctl_queues, ctl_dead_letters, ctl_resend;
+ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters;
+
+/* processes.c */
+ctl_run_fn ctl_ps, ctl_scale, ctl_restart, ctl_supervise;
+ctl_show_fn ctl_show_processes, ctl_show_count, ctl_show_changes, ctl_show_stopped;
+
+#endif

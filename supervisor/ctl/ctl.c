@@ -1,0 +1,89 @@
+#include "supervisor/ctl/ctl.h"
+
+#include "common/textfile.h"
+#include "supervisor/ctl/output.h"
+
+#include <unistd.h>
+
+int ctl_exit_status(int code)
+{
+    if (code == HM_INVALID || code == HM_TOO_BIG)
+        return CTL_BAD_INPUT;
+    return code == HM_UNAVAILABLE || code == HM_NO_ANSWER ? CTL_NO_ANSWER : CTL_REFUSED;
+}
+
+bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
+{
+    (void)err;
+    ctl->limits = HM_DEFAULT_LIMITS;
+    *out = &ctl->limits;
+    return true;
+}
+
+bool ctl_take_stdin(hm_ctl *ctl, hm_error *err)
+{
+    if (ctl->stdin_taken)
+        return hm_fail(err, HM_INVALID, "only one argument can come from standard input");
+    ctl->stdin_taken = true;
+    return true;
+}
+
+static bool read_file(hm_str *out, hm_ctl *ctl, const char *path, hm_error *err)
+{
+    const hm_limits *limits = NULL;
+
+    if (strcmp(path, "-") == 0 && !ctl_take_stdin(ctl, err))
+        return false;
+    return ctl_limits(&limits, ctl, err) &&
+           hm_text_read(out, path, limits->payload, "limits.payload", &ctl->arena, err);
+}
+
+bool ctl_read_data(ctl_data *out, hm_ctl *ctl, const char *word, const char *name, hm_error *err)
+{
+    hm_str text = hm_str_of(word);
+
+    *out = (ctl_data){ 0 };
+    if (!word)
+        return true;
+
+    const char *path = word[0] == '@' ? word + 1 : strcmp(word, "-") == 0 ? word : NULL;
+    if (path) {
+        if (!read_file(&text, ctl, path, err))
+            return false;
+        name = strcmp(path, "-") == 0 ? "standard input" : path;
+    }
+    if (strspn(text.ptr, " \t\r\n") == text.len)
+        return hm_fail(err, HM_INVALID, "%s is empty; write {} for no data", name);
+    if (hm_json_parse(&out->value, text, &ctl->arena, err)) {
+        out->text = text.ptr;
+        return true;
+    }
+    if (err->code != HM_INVALID)
+        return hm_wrap(err, "%s", name);
+    if (!path && access(word, R_OK) == 0)
+        return hm_fail(err, HM_INVALID, "%s is not JSON; to read the file, write @%s", name, word);
+    return hm_wrap(err, "%s is not JSON", name);
+}
+
+bool ctl_answer(hm_ctl *ctl, hm_value result)
+{
+    ctl->result = hm_json_text(&ctl->arena, result).ptr;
+    return true;
+}
+
+const char *const *ctl_option_list(hm_ctl *ctl, ctl_option_id id)
+{
+    hm_names list = ctl->options[id].all;
+
+    if (list.count)
+        HM_PUSH(&ctl->arena, list, NULL);
+    return list.items;
+}
+
+const char *ctl_field(hm_ctl *ctl, hm_value object, const char *key)
+{
+    hm_buf text = { .arena = &ctl->arena };
+
+    ctl_escape(&text, ctl_plain(&ctl->arena, hm_get(object, key)), "");
+    return hm_buf_str(&text).ptr;
+}

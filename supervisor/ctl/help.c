@@ -1,0 +1,72 @@
+#include "supervisor/ctl/commands.h"
+#include "supervisor/ctl/options.h"
+
+enum { SUMMARY_COLUMN = 26 };
+
+static void add_entry(hm_buf *text, hm_str name, const char *argument, const char *summary)
+{
+    hm_str left = hm_join(text->arena, "  %S %s", name, argument ? argument : "");
+
+    hm_buf_printf(text, "%-*s %s\n", SUMMARY_COLUMN - 1, left.ptr, summary);
+}
+
+static void add_options(hm_buf *text, const char *heading, uint64_t options)
+{
+    if (options)
+        hm_buf_printf(text, "\n%s\n", heading);
+    for (ctl_option_id id = 0; id < OPT_COUNT; id++) {
+        const ctl_option_spec *spec = &ctl_option_specs[id];
+
+        if (!(options >> id & 1))
+            continue;
+        add_entry(text,
+                  spec->letter ? hm_arena_printf(text->arena, "-%c, --%s", spec->letter, spec->name)
+                               : hm_join(text->arena, "--%s", spec->name),
+                  spec->value, spec->help);
+    }
+}
+
+static void add_overview(hm_buf *text)
+{
+    hm_buf_puts(text, "usage: hotmeshctl [OPTION]... COMMAND [ARGUMENT]...\n");
+    for (const ctl_command *command = ctl_commands; command->name; command++) {
+        if (command->heading)
+            hm_buf_printf(text, "\n%s\n", command->heading);
+        add_entry(text, hm_str_of(command->name), command->usage, command->summary);
+    }
+    add_options(text, "Options, before or after the command", CTL_COMMON_OPTIONS);
+    hm_buf_puts(text, "\nDATA and QUERY are JSON text, @FILE, or - for standard input.\n"
+                      "Exit status: 0 done; 1 refused, or the job failed; 2 wrong usage or bad "
+                      "input;\n3 no answer in time, or a server is unreachable.\n");
+}
+
+static void add_command(hm_buf *text, const ctl_command *command)
+{
+    hm_buf_printf(text, "hotmeshctl %s: %s\n\nusage: hotmeshctl %s%s%s [OPTION]...\n",
+                  command->name, command->summary, command->name, command->usage ? " " : "",
+                  command->usage ? command->usage : "");
+    if (command->details)
+        hm_buf_printf(text, "\n%s\n", command->details);
+    add_options(text, "Options", command->options);
+    add_options(text, "Options of every command", TAKES(CONFIG) | TAKES(APP) | TAKES(JSON));
+
+    bool has_data = strstr(text->ptr, "DATA") || strstr(text->ptr, "QUERY");
+    bool has_time = command->options & (TAKES(TIMEOUT) | TAKES(EXPIRE));
+    if (has_data || has_time)
+        hm_buf_putc(text, '\n');
+    if (has_data)
+        hm_buf_puts(text, "JSON may be given as text, as @FILE, or as - for standard input.\n");
+    if (has_time)
+        hm_buf_puts(text, "S is seconds, or a number and a unit: 250ms, 5m, 2h, 7d.\n");
+}
+
+hm_str ctl_help(hm_arena *arena, const ctl_command *command)
+{
+    hm_buf text = { .arena = arena };
+
+    if (command)
+        add_command(&text, command);
+    else
+        add_overview(&text);
+    return hm_buf_str(&text);
+}
