@@ -22,7 +22,7 @@ HM_REQUIRE([HIREDIS], [hiredis >= 0.14], [libhiredis-dev])
 HM_REQUIRE([LIBCONFIG], [libconfig >= 1.5], [libconfig-dev])
 HM_REQUIRE([JSON_C], [json-c >= 0.15], [libjson-c-dev])
 HM_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
-HM_REQUIRE([PCRE2], [libpcre2-8], [libpcre2-dev])
+HM_REQUIRE([PCRE2], [libpcre2-16], [libpcre2-dev])
 
 dnl libunistring has no pkg-config file.
 AC_CHECK_HEADER([uninorm.h], [],

@@ -60,6 +60,8 @@ static bool is_discarded(const hm_call *call, size_t position)
         return false;
     if (role == HM_COLLECTS || role == HM_SETS_KEY)
         return call->discarded && (role == HM_COLLECTS || position != 1);
+    if (role == HM_MERGES)
+        return call->discarded && (position == 0 || hm_type_of(call->args[0]) == HM_OBJECT);
     if (position == 0)
         return false;
     if (call->discarded)

@@ -5,8 +5,10 @@
 #include <math.h>
 
 static const hm_family *const families[] = {
-    &hm_bitwise_family, &hm_conditional_family, &hm_logical_family,
-    &hm_symbol_family,  &hm_unary_family,
+    &hm_array_family,   &hm_string_family,      &hm_object_family,  &hm_math_family,
+    &hm_number_family,  &hm_conditional_family, &hm_logical_family, &hm_unary_family,
+    &hm_bitwise_family, &hm_symbol_family,      &hm_json_family,    &hm_date_family,
+    &hm_cron_family,
 };
 
 /* A right name in a wrong family is a better guess than a near spelling. */

@@ -36,6 +36,7 @@ typedef enum hm_role {
     HM_READS,     /* none is */
     HM_COLLECTS,  /* all are if the result is */
     HM_SETS_KEY,  /* likewise, but for the second */
+    HM_MERGES,    /* the first is if the result is, and all are if the first is an object */
     HM_BRANCHES,  /* the second or the third is, by the truth of the first */
     HM_IF_TRUTHY, /* the second is, unless the first is truthy */
     HM_IF_FALSY,

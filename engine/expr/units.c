@@ -107,6 +107,17 @@ int hm_units_compare(hm_eval *ev, hm_str a, hm_str b)
     return (a.len > b.len) - (a.len < b.len);
 }
 
+bool hm_cut_at(hm_str *before, hm_eval *ev, hm_str *rest, hm_str wanted)
+{
+    const char *found = ev->failed ? NULL : memmem(rest->ptr, rest->len, wanted.ptr, wanted.len);
+
+    *before = (hm_str){ rest->ptr, found ? (size_t)(found - rest->ptr) : rest->len };
+    if (!hm_spend(ev, HM_COST_NODE + 4 * (before->len + wanted.len)) || !found)
+        return false;
+    *rest = hm_str_skip(*rest, before->len + wanted.len);
+    return true;
+}
+
 uint32_t hm_take_character(hm_str *text)
 {
     ucs4_t code_point;

@@ -26,6 +26,9 @@ hm_value hm_units_split(hm_eval *ev, hm_str text);
 
 int hm_units_compare(hm_eval *ev, hm_str a, hm_str b);
 
+/* Moves *rest past the first `wanted`, and gives what precedes it. Returns whether there is one. */
+bool hm_cut_at(hm_str *before, hm_eval *ev, hm_str *rest, hm_str wanted);
+
 /* Takes one character from text that is not empty. A byte that is not UTF-8 gives U+FFFD. */
 uint32_t hm_take_character(hm_str *text);
 
