@@ -12,10 +12,45 @@ int ctl_exit_status(int code)
     return code == HM_UNAVAILABLE || code == HM_NO_ANSWER ? CTL_NO_ANSWER : CTL_REFUSED;
 }
 
+/* NULL if there is none. --redis stands in for a configuration that is not named. */
+static const char *config_path(const hm_ctl *ctl)
+{
+    if (ctl_option(ctl, OPT_CONFIG) || ctl_option(ctl, OPT_REDIS))
+        return ctl_option(ctl, OPT_CONFIG);
+    return hm_config_find();
+}
+
+static bool refuse_without_config(hm_error *err)
+{
+    return hm_fail(err, HM_INVALID,
+                   "there is no hotmesh.conf in this folder; name one with -c or $HOTMESH_CONF");
+}
+
+bool ctl_configure(hm_ctl *ctl, hm_error *err)
+{
+    const char *path = config_path(ctl);
+
+    if (!path)
+        return refuse_without_config(err);
+    hm_config_free(&ctl->config);
+    return hm_config_load(&ctl->config, path, err);
+}
+
 bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
 {
-    (void)err;
-    ctl->limits = HM_DEFAULT_LIMITS;
+    if (!ctl->limits.payload) {
+        if (!config_path(ctl)) {
+            ctl->limits = HM_DEFAULT_LIMITS;
+        } else if (ctl_configure(ctl, err)) {
+            ctl->limits = ctl->config.settings.limits;
+        } else if (ctl->command->offline && !ctl_option(ctl, OPT_CONFIG)) {
+            /* A file that merely lies about must not stop a command that needs none. */
+            ctl_complain("%s; using the default limits", err->message);
+            ctl->limits = HM_DEFAULT_LIMITS;
+        } else {
+            return false;
+        }
+    }
     *out = &ctl->limits;
     return true;
 }

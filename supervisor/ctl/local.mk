@@ -6,6 +6,8 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/eval.c \
 	supervisor/ctl/help.c \
 	supervisor/ctl/main.c \
+	supervisor/ctl/manifests.c \
 	supervisor/ctl/options.c supervisor/ctl/options.h \
 	supervisor/ctl/output.c supervisor/ctl/output.h \
+	supervisor/ctl/processes.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h

@@ -68,6 +68,7 @@ int main(int argc, char **argv)
         ctl.status = HM_MAX(ctl.status, CTL_REFUSED);
     }
 
+    hm_config_free(&ctl.config);
     hm_arena_free(&ctl.arena);
     return ctl.status;
 }
