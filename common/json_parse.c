@@ -10,10 +10,33 @@ typedef struct parser {
 
 static bool parse_value(hm_value *out, parser *p, int depth);
 
+/* Names what people often write and JSON does not have, if the parser has stopped at one. */
+static const char *foreign_syntax(const parser *p)
+{
+    static const char *const known[][2] = {
+        { "//", "a comment" },
+        { "/*", "a comment" },
+        { "#", "a comment" },
+        { "```", "a Markdown fence" },
+        { "NaN", "NaN in place of a number" },
+        { "Infinity", "Infinity in place of a number" },
+        { "\xE2\x80\x9C", "a curly quote" },
+    };
+    hm_str next = { p->next, (size_t)(p->end - p->next) };
+
+    for (size_t i = 0; i < HM_COUNT(known); i++) {
+        if (hm_str_starts(next, hm_str_of(known[i][0])))
+            return known[i][1];
+    }
+    return NULL;
+}
+
 static bool refuse(const parser *p, const char *problem)
 {
     size_t line = 1, column = 1;
 
+    if (foreign_syntax(p))
+        problem = foreign_syntax(p);
     for (const char *c = p->start; c < p->next; c++) {
         if (*c == '\n') {
             line++;
