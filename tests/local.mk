@@ -2,10 +2,15 @@
 if HAVE_CHECK
 check_LTLIBRARIES = tests/unit/libunit.la
 tests_unit_libunit_la_SOURCES = tests/unit/unit.c tests/unit/unit.h
+tests_unit_libunit_la_SOURCES += tests/unit/manifest.c tests/unit/manifest.h
 LDADD = tests/unit/libunit.la libcore.la $(CHECK_LIBS)
 
 unit_tests =
 unit_tests += tests/unit/json
+unit_tests += tests/unit/model
+unit_tests += tests/unit/model_files
+unit_tests += tests/unit/model_problems
+unit_tests += tests/unit/textfile
 
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)

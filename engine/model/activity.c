@@ -158,7 +158,7 @@ static const hm_key activity_keys[] = {
     { "subtype", read_topic, 0, WORKER | AWAIT, 0 },
     { "retry", hm_read_retry, MEMBER(retry), WORKER, 0 },
     { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
-    { "sleep", hm_read_number_expr, MEMBER(sleep), HOOK, 0 },
+    { "sleep", hm_read_sleep_expr, MEMBER(sleep), HOOK, 0 },
     { "ancestor", read_ancestor, MEMBER(ancestor), CYCLE, CYCLE },
 
     { "subtype", NULL, 0, SIGNAL, 0 },
@@ -177,7 +177,7 @@ static const hm_key activity_keys[] = {
     { "code", hm_read_number_expr, MEMBER(interrupt.code), INTERRUPT, 0 },
     { "stack", hm_read_scalar_expr, MEMBER(interrupt.stack), INTERRUPT, 0 },
     { "descend", hm_read_flag_expr, MEMBER(interrupt.descend), INTERRUPT, 0 },
-    { "expire", hm_read_number_expr, MEMBER(interrupt.expire), INTERRUPT, 0 },
+    { "expire", hm_read_seconds_expr, MEMBER(interrupt.expire), INTERRUPT, 0 },
 
     { "settings", hm_read_ignored, 0, ALL, 0 },
     { "errors", hm_read_ignored, 0, ALL, 0 },

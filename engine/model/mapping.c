@@ -174,21 +174,39 @@ void hm_read_flag_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
     hm_read_scalar_expr(c, entry, member);
 }
 
-void hm_read_number_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+/* Whether a literal cannot stand for a number, or for seconds. */
+static bool is_no_number(const hm_node *node, bool seconds)
 {
-    const hm_node *node = entry->node;
     hm_str text = hm_as_str(node->value);
     int64_t unused;
     hm_error err;
 
-    if (hm_node_is(node, HM_BOOLEAN))
+    if (!text.ptr || hm_is_braced(node))
+        return hm_node_is(node, HM_BOOLEAN);
+    return !hm_str_to_int(&unused, text) && !(seconds && hm_duration_parse(&unused, text, &err));
+}
+
+void hm_read_number_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (is_no_number(entry->node, false))
         hm_expect(c, entry, HM_NUMBER);
-    else if (text.ptr && !is_computed(node) && !hm_str_to_int(&unused, text) &&
-             !hm_duration_parse(&unused, text, &err))
-        hm_refuse(c->critic, node->place, "\"%.*s\" must be a number, not \"%.*s\"",
-                  HM_NAME(entry->key), HM_NAME(text));
-    else
-        hm_read_scalar_expr(c, entry, member);
+    hm_read_scalar_expr(c, entry, member);
+}
+
+void hm_read_seconds_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (is_no_number(entry->node, true))
+        hm_refuse(c->critic, entry->node->place, "\"%.*s\" must be a number of seconds",
+                  HM_NAME(entry->key));
+    hm_read_scalar_expr(c, entry, member);
+}
+
+void hm_read_sleep_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (is_no_number(entry->node, true))
+        hm_caution(c->critic, entry->node->place,
+                   "the hook will not sleep: this is neither seconds nor a duration such as 5m");
+    hm_read_scalar_expr(c, entry, member);
 }
 
 void hm_read_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
