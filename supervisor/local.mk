@@ -1,1 +1,22 @@
 include supervisor/ctl/local.mk
+
+bin_PROGRAMS += hotmesh-supervisor
+hotmesh_supervisor_LDADD = libcore.la
+hotmesh_supervisor_SOURCES = \
+	supervisor/account.c supervisor/account.h \
+	supervisor/child.c supervisor/child.h \
+	supervisor/datadir.c supervisor/datadir.h \
+	supervisor/launch.c supervisor/launch.h \
+	supervisor/listener.c supervisor/listener.h \
+	supervisor/main.c \
+	supervisor/notify.c supervisor/notify.h \
+	supervisor/plan.c supervisor/plan.h \
+	supervisor/poller.c supervisor/poller.h \
+	supervisor/program.c supervisor/program.h \
+	supervisor/redis_server.c \
+	supervisor/reload.c \
+	supervisor/request.c supervisor/request.h \
+	supervisor/role.c supervisor/role.h \
+	supervisor/supervisor.c supervisor/supervisor.h \
+	supervisor/table.c supervisor/table.h \
+	supervisor/title.c supervisor/title.h

@@ -1,0 +1,191 @@
+#include "supervisor/datadir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PID_FILE "supervisor.pid"
+
+enum { OPEN_MODE = 0711, PRIVATE_MODE = 0700, LOCK_TRIES = 20, LOCK_PAUSE_MS = 10 };
+
+static bool fail_on(const char *doing, const char *path, hm_error *err)
+{
+    return hm_fail(err, HM_FAILED, "cannot %s %s: %s", doing, path, strerror(errno));
+}
+
+static bool make_path(const char *path, hm_error *err)
+{
+    hm_buf part = { 0 };
+    bool ok = true;
+
+    for (hm_str rest = hm_str_of(path + 1); ok && rest.ptr;) {
+        hm_buf_putc(&part, '/');
+        hm_buf_add(&part, hm_str_cut(&rest, '/'));
+        if (mkdir(part.ptr, OPEN_MODE) == 0)
+            chmod(part.ptr, OPEN_MODE);
+        else if (errno != EEXIST)
+            ok = fail_on("create the folder", part.ptr, err);
+    }
+    hm_buf_free(&part);
+    return ok;
+}
+
+static bool is_empty(const char *path)
+{
+    DIR *folder = opendir(path);
+    int entries = 0;
+
+    if (!folder)
+        return false;
+    while (entries <= 2 && readdir(folder))
+        entries++;
+    closedir(folder);
+    return entries <= 2;
+}
+
+static bool fail_taken(int fd, const hm_config *config, hm_error *err)
+{
+    char text[24] = "";
+    int file = openat(fd, PID_FILE, O_RDONLY | O_CLOEXEC);
+    int64_t pid;
+
+    if (file >= 0) {
+        if (read(file, text, sizeof(text) - 1) < 0)
+            text[0] = '\0';
+        close(file);
+    }
+    if (!hm_str_to_int(&pid, (hm_str){ text, strcspn(text, "\n") }))
+        return hm_fail(err, HM_CONFLICT, "another supervisor is already running on %s",
+                       config->data_dir);
+    return hm_fail(err, HM_CONFLICT, "another supervisor (pid %lld) is already running on %s",
+                   (long long)pid, config->data_dir);
+}
+
+/* A supervisor that was killed a moment ago may not have let go yet. */
+static bool lock(int fd, const hm_config *config, hm_error *err)
+{
+    for (int tries = 1; flock(fd, LOCK_EX | LOCK_NB) != 0; tries++) {
+        if (errno != EWOULDBLOCK)
+            return fail_on("lock", config->data_dir, err);
+        if (tries == LOCK_TRIES)
+            return fail_taken(fd, config, err);
+        poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    return true;
+}
+
+static bool write_pid(int fd, const hm_config *config, hm_error *err)
+{
+    unlinkat(fd, PID_FILE, 0);
+
+    int file = openat(fd, PID_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    bool ok = (file >= 0 && dprintf(file, "%d\n", getpid()) > 0) ||
+              fail_on("write the pid file in", config->data_dir, err);
+
+    if (file >= 0)
+        close(file);
+    return ok;
+}
+
+/* Links are not followed, and the top comes last, so that a run that is cut short is made again. */
+static bool give_away(char *path, const hm_account *owner, hm_error *err)
+{
+    FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_XDEV, NULL);
+    bool ok = true;
+
+    if (!walk)
+        return fail_on("read", path, err);
+    for (FTSENT *entry; ok && (entry = fts_read(walk));) {
+        if (entry->fts_info != FTS_D && lchown(entry->fts_accpath, owner->uid, owner->gid) != 0)
+            ok = fail_on("change the owner of", entry->fts_path, err);
+    }
+    fts_close(walk);
+    return ok;
+}
+
+static bool make_private(const char *parent, const char *name, const hm_account *owner,
+                         hm_error *err)
+{
+    hm_buf path = { 0 };
+    struct stat folder;
+
+    hm_buf_printf(&path, "%s/%s", parent, name);
+
+    bool ok = ((mkdir(path.ptr, PRIVATE_MODE) == 0 || errno == EEXIST) &&
+               stat(path.ptr, &folder) == 0 && chmod(path.ptr, PRIVATE_MODE) == 0) ||
+              fail_on("set up the folder", path.ptr, err);
+
+    if (ok && folder.st_uid != owner->uid)
+        ok = give_away(path.ptr, owner, err);
+    hm_buf_free(&path);
+    return ok;
+}
+
+bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err)
+{
+    hm_account self = { .uid = geteuid(), .gid = getegid() };
+    struct stat folder;
+
+    if (!make_path(config->data_dir, err))
+        return false;
+
+    int fd = open(config->data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return fail_on("open the folder", config->data_dir, err);
+
+    /* A folder that holds other things, such as ".", is not ours to close to its readers. */
+    if (is_empty(config->data_dir))
+        fchmod(fd, OPEN_MODE);
+    else if (config->user && fstat(fd, &folder) == 0)
+        fchmod(fd, folder.st_mode | S_IXGRP | S_IXOTH);
+
+    if (!lock(fd, config, err)) {
+        close(fd);
+        return false;
+    }
+    *lock_fd = fd;
+    return write_pid(fd, config, err) && make_path(config->socket_dir, err) &&
+           hm_config_check_socket_dir(config, err) &&
+           make_private(config->socket_dir, "run", &self, err);
+}
+
+bool hm_datadir_prepare(const hm_plan *plan, hm_error *err)
+{
+    HM_EACH (service, plan->services) {
+        if (service->role->server &&
+            (!make_private(plan->config.data_dir, service->name, &service->account, err) ||
+             !make_private(plan->config.socket_dir, service->name, &service->account, err)))
+            return false;
+    }
+    return true;
+}
+
+static void remove_socket_dir(const hm_config *config)
+{
+    int fd = open(config->socket_dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    unlinkat(fd, "run", AT_REMOVEDIR);
+    for (size_t i = 0; i < hm_role_count; i++)
+        unlinkat(fd, hm_roles[i].name, AT_REMOVEDIR);
+    close(fd);
+    rmdir(config->socket_dir);
+}
+
+void hm_datadir_release(int lock_fd, const hm_config *config)
+{
+    if (lock_fd < 0)
+        return;
+    if (strcmp(config->socket_dir, config->data_dir) != 0)
+        remove_socket_dir(config);
+    unlinkat(lock_fd, PID_FILE, 0);
+    close(lock_fd);
+}

@@ -1,0 +1,26 @@
+/*
+ * datadir.h - the folder that one supervisor at a time owns.
+ *
+ *     data_dir/            0711, and locked by the supervisor
+ *         supervisor.pid
+ *         run/             0700: the control socket
+ *         redis/           0700, owned and locked by the server: its socket and its data
+ *
+ * Where socket_dir is another folder, the sockets are in the same layout there.
+ */
+#ifndef HM_DATADIR_H
+#define HM_DATADIR_H
+
+#include "supervisor/plan.h"
+
+/* Creates and locks the folder, and writes the pid file. The lock lasts until *lock_fd is closed.
+ */
+bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err);
+
+/* Makes the folders of the plan's servers, and gives them to their users. */
+bool hm_datadir_prepare(const hm_plan *plan, hm_error *err);
+
+/* Removes what has meaning only while the supervisor runs, and gives up the lock. */
+void hm_datadir_release(int lock_fd, const hm_config *config);
+
+#endif

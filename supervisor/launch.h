@@ -1,0 +1,23 @@
+/*
+ * launch.h - a child's side of the fork.
+ *
+ * A child leads a session of its own, so a terminal's signals reach only the supervisor, and all
+ * that the child starts can be found and ended with it. It dies when the supervisor does.
+ */
+#ifndef HM_LAUNCH_H
+#define HM_LAUNCH_H
+
+#include "supervisor/plan.h"
+
+typedef struct hm_launch {
+    const hm_config *config;
+    const hm_service *service;
+    const char *guid, *predecessor;
+    pid_t supervisor;
+    int output_fd; /* becomes standard output and standard error */
+    int report_fd;
+} hm_launch;
+
+_Noreturn void hm_launch_run(const hm_launch *launch);
+
+#endif

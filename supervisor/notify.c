@@ -1,0 +1,65 @@
+#include "supervisor/notify.h"
+
+#include "common/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int64_t take_number(const char *variable, int64_t fallback)
+{
+    int64_t number;
+
+    if (!hm_str_to_int(&number, hm_str_of(getenv(variable))))
+        number = fallback;
+    unsetenv(variable);
+    return number;
+}
+
+void hm_notifier_init(hm_notifier *out)
+{
+    hm_str path = hm_str_of(getenv("NOTIFY_SOCKET"));
+    int64_t watchdog_us = take_number("WATCHDOG_USEC", 0);
+
+    *out = (hm_notifier){ .address = { .sun_family = AF_UNIX } };
+    if (path.len && path.len < sizeof(out->address.sun_path)) {
+        memcpy(out->address.sun_path, path.ptr, path.len);
+        if (path.ptr[0] == '@')
+            out->address.sun_path[0] = '\0';
+        out->length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + path.len);
+    }
+    if (take_number("WATCHDOG_PID", getpid()) == getpid() && watchdog_us > 0)
+        out->watchdog_every_ms = HM_MAX(watchdog_us / 2000, 1);
+    unsetenv("NOTIFY_SOCKET");
+}
+
+void hm_notify(const hm_notifier *notifier, const char *state)
+{
+    int fd = notifier->length ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+
+    if (fd < 0)
+        return;
+    sendto(fd, state, strlen(state), MSG_DONTWAIT, (const struct sockaddr *)&notifier->address,
+           notifier->length);
+    close(fd);
+}
+
+void hm_notify_reloading(const hm_notifier *notifier)
+{
+    char state[64];
+
+    snprintf(state, sizeof(state), "RELOADING=1\nMONOTONIC_USEC=%lld",
+             (long long)hm_monotonic_us());
+    hm_notify(notifier, state);
+}
+
+void hm_notify_watchdog(hm_notifier *notifier, hm_poller *poller)
+{
+    if (!notifier->watchdog_every_ms)
+        return;
+    if (hm_monotonic_ms() >= notifier->watchdog_due_ms) {
+        hm_notify(notifier, "WATCHDOG=1");
+        notifier->watchdog_due_ms = hm_monotonic_ms() + notifier->watchdog_every_ms;
+    }
+    hm_poller_wake_at(poller, notifier->watchdog_due_ms);
+}

@@ -1,0 +1,45 @@
+/*
+ * plan.h - what a configuration asks the supervisor to run.
+ *
+ * A plan is made whole or not at all, so a reload that fails has changed nothing.
+ *
+ * Ownership: a plan owns its configuration, and keeps all else in that configuration's arena.
+ */
+#ifndef HM_PLAN_H
+#define HM_PLAN_H
+
+#include "supervisor/account.h"
+#include "supervisor/role.h"
+
+/* Processes that are all alike: a role's, or those of one entry of `workers`. */
+typedef struct hm_service {
+    const char *name;
+    const hm_role *role;
+    const hm_worker_config *worker;
+    const char *program; /* of a server */
+    hm_account account;
+    hm_str settings; /* from the role's `describe` */
+    int configured;  /* processes, as the file says */
+    int count;       /* processes, as `scale` may have said since */
+} hm_service;
+
+typedef struct hm_plan {
+    hm_config config;
+    uint64_t *manifests; /* a hash of each of config.apps, with all that it refers to */
+    HM_VECTOR(hm_service) services;
+} hm_plan;
+
+/* Prints all that the compiler says of the manifests on standard error. The caller frees *out. */
+bool hm_plan_load(hm_plan **out, const char *path, hm_error *err);
+
+/* The same in silence, and safe from any file: a child reads them first, and has a time limit. */
+bool hm_plan_load_guarded(hm_plan **out, const char *path, hm_error *err);
+void hm_plan_free(hm_plan *plan);
+
+/* NULL if there is none. */
+hm_service *hm_plan_service(const hm_plan *plan, const char *name);
+
+/* Logs what is wrong now but may come right, such as a command that is not there. */
+void hm_plan_warn(hm_plan *plan);
+
+#endif

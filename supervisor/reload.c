@@ -1,0 +1,125 @@
+/*
+ * A reload makes a whole new plan, and retires the children of the services that differ in it.
+ */
+#include "supervisor/datadir.h"
+#include "supervisor/supervisor.h"
+
+#include <json-c/json.h>
+
+static const char *const kinds[] = { "deployed", "started", "restarted", "scaled", "stopped" };
+
+static bool check_fixed(const char *name, const char *old, const char *new, const hm_config *config,
+                        hm_error *err)
+{
+    return hm_str_eq(hm_str_of(old), hm_str_of(new)) ||
+           hm_fail(err, HM_INVALID, "%s: a reload cannot change \"%s\"; stop and start instead",
+                   config->path, name);
+}
+
+/* All that can fail. The log comes last, because it takes effect at once. */
+static bool prepare(hm_plan **out, const hm_config *old, hm_error *err)
+{
+    if (!hm_plan_load_guarded(out, old->path, err))
+        return false;
+
+    const hm_config *new = &(*out)->config;
+
+    return check_fixed("data_dir", old->data_dir, new->data_dir, new, err) &&
+           check_fixed("user", old->user, new->user, new, err) && hm_datadir_prepare(*out, err) &&
+           hm_log_open("supervisor", &new->log, err);
+}
+
+static void note(json_object *changes, const char *kind, const char *name)
+{
+    json_object_array_add(json_object_object_get(changes, kind), json_object_new_string(name));
+}
+
+static bool has_manifest(const hm_plan *plan, uint64_t hash)
+{
+    for (size_t i = 0; i < plan->config.apps.count; i++) {
+        if (plan->manifests[i] == hash)
+            return true;
+    }
+    return false;
+}
+
+static void carry_over(json_object *changes, hm_table *table, hm_service *new)
+{
+    const hm_service *old = hm_plan_service(table->plan, new->name);
+
+    if (!old) {
+        note(changes, "started", new->name);
+        return;
+    }
+
+    /* What `scale` said holds until the file says something new. */
+    if (new->configured == old->configured)
+        new->count = old->count;
+    if (new->count != old->count)
+        note(changes, "scaled", new->name);
+    if (!hm_str_eq(new->settings, old->settings)) {
+        note(changes, "restarted", new->name);
+        hm_table_retire(table, new->name);
+    }
+}
+
+static json_object *switch_plan(hm_table *table, hm_plan *plan)
+{
+    json_object *changes = json_object_new_object();
+
+    for (size_t i = 0; i < HM_COUNT(kinds); i++)
+        json_object_object_add(changes, kinds[i], json_object_new_array());
+    for (size_t i = 0; i < plan->config.apps.count; i++) {
+        if (!has_manifest(table->plan, plan->manifests[i]))
+            note(changes, "deployed", plan->config.apps.items[i]);
+    }
+    HM_EACH (service, plan->services)
+        carry_over(changes, table, service);
+    HM_EACH (service, table->plan->services) {
+        if (!hm_plan_service(plan, service->name)) {
+            note(changes, "stopped", service->name);
+            hm_table_retire(table, service->name);
+        }
+    }
+    hm_plan_free(table->plan);
+    table->plan = plan;
+    hm_table_forgive(table);
+    return changes;
+}
+
+static void log_changes(json_object *changes, const char *path)
+{
+    hm_buf text = { 0 };
+
+    for (size_t i = 0; i < HM_COUNT(kinds); i++) {
+        json_object *names = json_object_object_get(changes, kinds[i]);
+
+        for (size_t j = 0; j < json_object_array_length(names); j++) {
+            if (j == 0)
+                hm_buf_printf(&text, "%s%s", text.len ? "; " : "", kinds[i]);
+            hm_buf_printf(&text, "%s %s", j ? "," : "",
+                          json_object_get_string(json_object_array_get_idx(names, j)));
+        }
+    }
+    hm_log(HM_INFO, "reloaded %s: %s", path, text.len ? text.ptr : "no process is affected");
+    hm_buf_free(&text);
+}
+
+bool hm_supervisor_reload(json_object **changes, hm_supervisor *self, hm_error *err)
+{
+    hm_plan *plan;
+
+    hm_notify_reloading(&self->notifier);
+    if (!prepare(&plan, &self->table.plan->config, err)) {
+        hm_plan_free(plan);
+        hm_log(HM_ERROR, "reload refused: %s; nothing has changed", err->message);
+        if (self->announced)
+            hm_notify(&self->notifier, "READY=1");
+        return false;
+    }
+    *changes = switch_plan(&self->table, plan);
+    self->announced = false;
+    log_changes(*changes, plan->config.path);
+    hm_plan_warn(plan);
+    return true;
+}

@@ -1,0 +1,47 @@
+/*
+ * role.h - the kinds of child, as rows of one table.
+ *
+ * A row either runs a function of ours in the forked child, or is a server: another program, which
+ * is ready before any other role starts, stops after all of them, and never runs twice at once.
+ */
+#ifndef HM_ROLE_H
+#define HM_ROLE_H
+
+#include "common/process.h"
+
+typedef struct hm_server {
+    int stop_signal;
+
+    /* Its executable, which it fails to find with a message that says what to install. */
+    bool (*find)(const char **out, const hm_config *config, hm_arena *arena, hm_error *err);
+
+    /* Replaces the child, which has its user and the lock on its folder, and is in that folder. */
+    bool (*exec)(const char *program, const hm_config *config, hm_error *err);
+
+    /* Gives a line of its output a level and a short message. True if the line says it is ready. */
+    bool (*hear)(hm_log_event *line);
+} hm_server;
+
+typedef struct hm_role {
+    const char *name; /* also that of a server's folder in data_dir */
+    hm_role_fn *run;
+    const hm_server *server;
+    bool per_worker; /* one service for each entry of `workers` */
+    bool deploys;    /* depends on the manifests in `apps` */
+
+    /* Each may be NULL: always wanted, one process, the `user` setting. */
+    bool (*wanted)(const hm_config *config);
+    int (*processes)(const hm_config *config, const hm_worker_config *worker);
+    const char *(*user)(const hm_config *config, const hm_worker_config *worker);
+
+    /* Writes all the settings that its processes read. A reload restarts them if this differs. */
+    void (*describe)(hm_buf *out, const hm_config *config, const hm_worker_config *worker);
+} hm_role;
+
+/* In the order of starting. */
+extern const hm_role hm_roles[];
+extern const size_t hm_role_count;
+
+extern const hm_server hm_redis_server;
+
+#endif

@@ -1,0 +1,144 @@
+#include "supervisor/supervisor.h"
+
+#include "common/clock.h"
+#include "supervisor/datadir.h"
+#include "supervisor/listener.h"
+
+#include <errno.h>
+#include <json-c/json.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { LOG_RETRY_MS = 100 };
+
+void hm_supervisor_stop(hm_supervisor *self, hm_phase phase, const char *cause)
+{
+    if (phase <= self->table.phase)
+        return;
+    self->table.phase = phase;
+    hm_table_retire(&self->table, NULL);
+    hm_notify(&self->notifier, "STOPPING=1");
+    hm_log(HM_INFO, "stopping %s, on %s",
+           phase == HM_HALTING ? "now" : "once running tasks have finished", cause);
+}
+
+static void reload_on_signal(hm_supervisor *self)
+{
+    json_object *changes = NULL;
+    hm_error err;
+
+    if (self->table.phase == HM_RUNNING && hm_supervisor_reload(&changes, self, &err))
+        json_object_put(changes);
+}
+
+static void take_signals(void *subject)
+{
+    hm_supervisor *self = subject;
+    struct signalfd_siginfo info;
+
+    while (read(self->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+        hm_phase next = self->table.phase == HM_RUNNING ? HM_DRAINING : HM_HALTING;
+
+        switch (info.ssi_signo) {
+        case SIGCHLD:
+            hm_table_reap(&self->table);
+            break;
+        case SIGHUP:
+            reload_on_signal(self);
+            break;
+        case SIGUSR1:
+            hm_log_reopen();
+            break;
+        case SIGTERM:
+            hm_supervisor_stop(self, next, "SIGTERM");
+            break;
+        case SIGINT:
+            hm_supervisor_stop(self, next, "SIGINT");
+            break;
+        case SIGQUIT:
+            hm_supervisor_stop(self, HM_HALTING, "SIGQUIT");
+            break;
+        default: /* the write that caused it fails, and that is enough */
+            break;
+        }
+    }
+}
+
+/* Blocked signals reach a signalfd even in PID 1. */
+static bool watch_signals(hm_supervisor *self, hm_error *err)
+{
+    static const int watched[] = { SIGCHLD, SIGHUP,  SIGUSR1, SIGUSR2, SIGTERM,
+                                   SIGINT,  SIGQUIT, SIGPIPE, SIGXFSZ };
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < HM_COUNT(watched); i++)
+        sigaddset(&set, watched[i]);
+    sigprocmask(SIG_SETMASK, &set, NULL);
+
+    /* What our parent ignored, every child and command would ignore too. */
+    for (size_t i = 0; i < HM_COUNT(watched); i++)
+        signal(watched[i], SIG_DFL);
+    self->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return self->signal_fd >= 0 ||
+           hm_fail(err, HM_FAILED, "cannot watch for signals: %s", strerror(errno));
+}
+
+static void announce_if_ready(hm_supervisor *self)
+{
+    int count = 0;
+
+    if (self->announced || !hm_table_ready(&self->table))
+        return;
+    HM_EACH_CHILD (child, &self->table)
+        count++;
+    self->announced = true;
+    hm_notify(&self->notifier, "READY=1");
+    hm_log(HM_INFO, "ready, with %d process%s", count, count == 1 ? "" : "es");
+}
+
+static void run(hm_supervisor *self, hm_listener *listener)
+{
+    hm_poller poller = { 0 };
+
+    for (;;) {
+        hm_poller_watch(&poller, self->signal_fd, POLLIN, take_signals, self);
+        hm_table_tend(&self->table, &poller);
+        if (self->table.phase != HM_RUNNING && !self->table.children)
+            break;
+        announce_if_ready(self);
+        hm_listener_tend(listener, &poller);
+        hm_notify_watchdog(&self->notifier, &poller);
+        if (hm_log_flush())
+            hm_poller_wake_at(&poller, hm_monotonic_ms() + LOG_RETRY_MS);
+        hm_poller_wait(&poller);
+    }
+    hm_poller_free(&poller);
+}
+
+bool hm_supervise(hm_plan *plan, hm_error *err)
+{
+    hm_supervisor self = { .table = { .plan = plan }, .signal_fd = -1 };
+    const hm_config *config = &plan->config;
+    hm_listener *listener = NULL;
+    int lock_fd = -1;
+    bool ok = watch_signals(&self, err) && hm_datadir_take(&lock_fd, config, err) &&
+              hm_datadir_prepare(plan, err) && hm_log_open("supervisor", &config->log, err) &&
+              hm_listener_open(&listener, &self, err);
+
+    if (ok) {
+        hm_notifier_init(&self.notifier);
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+        hm_log(HM_INFO, "hotmesh %s is starting, with %s and data in %s", hm_version(),
+               config->path, config->data_dir);
+        hm_plan_warn(plan);
+        run(&self, listener);
+        hm_log(HM_INFO, "stopped");
+    }
+    hm_listener_close(listener);
+    hm_datadir_release(lock_fd, &self.table.plan->config);
+    hm_plan_free(self.table.plan);
+    return ok;
+}

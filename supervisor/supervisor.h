@@ -1,0 +1,31 @@
+/*
+ * supervisor.h - the process that forks all others.
+ *
+ * It is single-threaded around one poll, and never speaks to Redis, so it answers while that is
+ * down. Signals and requests change the plan or the phase; the table (table.h) then follows.
+ */
+#ifndef HM_SUPERVISOR_H
+#define HM_SUPERVISOR_H
+
+#include "supervisor/notify.h"
+#include "supervisor/table.h"
+
+struct json_object;
+
+typedef struct hm_supervisor {
+    hm_table table;
+    hm_notifier notifier;
+    int signal_fd;
+    bool announced; /* that all is ready, since the start or the last reload */
+} hm_supervisor;
+
+/* Runs the plan, which it takes over, until it has been stopped. It can fail only at the start. */
+bool hm_supervise(hm_plan *plan, hm_error *err);
+
+/* Moves on to HM_DRAINING or HM_HALTING, unless it is there already. */
+void hm_supervisor_stop(hm_supervisor *self, hm_phase phase, const char *cause);
+
+/* Logs what it did, or why it refused. The caller puts *changes, which control.h describes. */
+bool hm_supervisor_reload(struct json_object **changes, hm_supervisor *self, hm_error *err);
+
+#endif
