@@ -12,6 +12,7 @@
 
 enum { MAX_INCLUDE_DEPTH = 8, MAX_INCLUDES = 1000 };
 
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text pasted from a web page */
 #define DIGITS "0123456789"
 #define WORD DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-+*."
 
@@ -150,6 +151,9 @@ static bool copy_next(struct output *out, struct input *in, hm_error *err)
 {
     if (strchr(" \t\n\f", *in->next)) {
         copy(out, in, 1);
+    } else if (strncmp(in->next, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+        hm_buf_putc(&out->text, ' ');
+        in->next += strlen(NO_BREAK_SPACE);
     } else if (*in->next == '#' || strncmp(in->next, "//", 2) == 0) {
         in->next += strcspn(in->next, "\n");
     } else if (strncmp(in->next, "/*", 2) == 0) {

@@ -72,7 +72,7 @@ static bool exec_redis(const char *program, const hm_config *config, hm_error *e
 
 static bool mentions(hm_str text, const char *part)
 {
-    return memmem(text.ptr, text.len, part, strlen(part)) != NULL;
+    return text.ptr && memmem(text.ptr, text.len, part, strlen(part)) != NULL;
 }
 
 /* Redis marks these as warnings, but says them on every healthy start or stop. */
@@ -100,7 +100,7 @@ static bool hear_redis(hm_log_event *line)
     for (int i = 0; i < WORDS_BEFORE_MARK && rest.ptr; i++)
         hm_str_cut(&rest, ' ');
 
-    bool marked = rest.len > 2 && strchr(".-*#", rest.ptr[0]) && rest.ptr[1] == ' ';
+    bool marked = rest.ptr && rest.len > 2 && strchr(".-*#", rest.ptr[0]) && rest.ptr[1] == ' ';
 
     if (!marked) {
         line->level = mentions(line->message, ":signal-handler ") ? HM_DEBUG : HM_ERROR;

@@ -23,7 +23,7 @@ typedef struct hm_table {
 } hm_table;
 
 #define HM_EACH_CHILD(child, table) \
-    for (hm_child *child = (table)->children; (child); (child) = (child)->next)
+    for (hm_child * (child) = (table)->children; (child); (child) = (child)->next)
 
 void hm_table_tend(hm_table *table, hm_poller *poller);
 

@@ -2,6 +2,7 @@
 
 #include "common/base.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 /* The kernel lays out the arguments' strings, and then the environment's, end to end. */
@@ -25,5 +26,5 @@ void hm_title_set(const char *title)
     for (char **entry = environ; *entry; entry++)
         *entry = hm_strdup(*entry);
     memset(area, 0, room);
-    memcpy(area, title, HM_MIN(strlen(title), room - 1));
+    snprintf(area, room, "%s", title);
 }

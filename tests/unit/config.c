@@ -216,6 +216,7 @@ START_TEST(files_are_read_as_people_save_them)
     const hm_str forms[] = {
         HM_STR("\xef\xbb\xbfpartitions = 7;\r\n# no newline"),
         HM_STR("// a \" and a /*\rpartitions: 7"),
+        HM_STR("partitions\xc2\xa0= 7;"),
         HM_STR("\xff\xfep\0a\0r\0t\0i\0t\0i\0o\0n\0s\0=\0\x37\0"),
     };
 
