@@ -48,7 +48,7 @@ typedef struct hm_config {
         /* These describe the embedded server. */
         const char *socket;
         const char *program; /* NULL: whichever is installed */
-        struct hm_address {
+        struct hm_endpoint {
             const char *host; /* NULL: no TCP */
             int port;
         } listen;

@@ -127,7 +127,7 @@ static bool read_redis_url(void *field, const hm_given *given, hm_error *err)
 
 static bool read_address(void *field, const hm_given *given, hm_error *err)
 {
-    struct hm_address *address = field;
+    struct hm_endpoint *address = field;
     const char *text;
     int64_t port;
 
@@ -144,7 +144,7 @@ static bool read_address(void *field, const hm_given *given, hm_error *err)
 
     if (host.len > 2 && text[0] == '[' && colon[-1] == ']')
         host = (hm_str){ text + 1, host.len - 2 };
-    *address = (struct hm_address){ hm_arena_copy(&given->config->arena, host).ptr, (int)port };
+    *address = (struct hm_endpoint){ hm_arena_copy(&given->config->arena, host).ptr, (int)port };
     return true;
 }
 

@@ -19,6 +19,7 @@ libcore_la_SOURCES += \
 	common/map.c common/map.h \
 	common/number.c common/number.h \
 	common/process.c common/process.h \
+	common/quorum.c common/quorum.h \
 	common/random.c common/random.h \
 	common/settings.h \
 	common/suggest.c common/suggest.h \

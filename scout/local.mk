@@ -1,0 +1,1 @@
+libcore_la_SOURCES += scout/reclaim.c scout/reclaim.h

@@ -16,3 +16,9 @@ unit_tests += tests/unit/textfile
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)
 endif
+
+# The system tests' worker on the C API.
+noinst_PROGRAMS += tests/system/library_worker
+tests_system_library_worker_SOURCES = tests/system/library_worker.c
+tests_system_library_worker_LDADD = libhotmesh.la
+tests_system_library_worker_LDFLAGS = -no-install

@@ -1,0 +1,30 @@
+libcore_la_SOURCES += \
+	worker/intake/control.c \
+	worker/intake/intake.c worker/intake/intake.h \
+	worker/intake/settle.c \
+	worker/intake/state.h \
+	worker/intake/take.c \
+	worker/library.c
+
+worker_lua = \
+	worker/intake/audit.lua \
+	worker/intake/join.lua \
+	worker/intake/mark.lua \
+	worker/intake/reply.lua \
+	worker/intake/take.lua
+BUILT_SOURCES += $(worker_lua:.lua=.inc)
+EXTRA_DIST += $(worker_lua)
+
+# Command workers: hm_worker_role_run, for hotmesh-worker and the supervisor.
+libcore_la_SOURCES += \
+	worker/command/child.c worker/command/child.h \
+	worker/command/launch.c worker/command/launch.h \
+	worker/command/lines.c \
+	worker/command/once.c \
+	worker/command/protocol.h \
+	worker/command/warden.c worker/command/warden.h \
+	worker/role.c worker/role.h
+
+bin_PROGRAMS += hotmesh-worker
+hotmesh_worker_SOURCES = worker/main.c
+hotmesh_worker_LDADD = libcore.la

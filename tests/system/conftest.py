@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness import System
+from worker_rig import Rig
 
 _apps = itertools.count(1)
 
@@ -55,3 +56,9 @@ def shared(module_system):
 def app():
     """An app id that no other test uses."""
     return f"app{next(_apps)}"
+
+
+@pytest.fixture
+def rig(new_system):
+    """A private Redis with no supervisor, for workers on their own."""
+    return Rig(new_system(redis=["--appendfsync", "no"]))

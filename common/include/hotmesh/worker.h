@@ -1,6 +1,91 @@
+/*
+ * hotmesh/worker.h - serve an app's tasks with C functions.
+ *
+ *     static void bake(hm_task *task, void *context)
+ *     {
+ *         hm_task_reply(task, "{\"shelf\":4}", NULL);
+ *     }
+ *
+ *     hm_worker_open(&worker, HM_OPTIONS(hm_worker_options, .app = "bakery"), &err);
+ *     hm_worker_handle(worker, "oven.bake", bake, NULL);
+ *     hm_worker_run(worker, &err);
+ *     hm_worker_close(worker);
+ *
+ * Handlers run one at a time, on the thread that called hm_worker_run, and may take as long as they
+ * like: meanwhile a thread of the library keeps the heartbeat and sends the replies that are ready.
+ * To use more cores, run a worker on each of several threads or processes.
+ *
+ * A task runs at least once. It runs again if its worker dies before the reply is stored, so give
+ * its `key` to whatever must not happen twice.
+ *
+ * Ownership: a task, and all text that it gives, lasts until its handler returns. What is passed in
+ * is copied. A running worker does not survive a fork.
+ */
 #ifndef HOTMESH_WORKER_H
 #define HOTMESH_WORKER_H
 
-#include <hotmesh/base.h>
+#include <hotmesh/client.h>
+
+typedef struct hm_worker hm_worker;
+
+/* Only the library makes tasks, so later releases can add members. */
+typedef struct hm_task {
+    const char *data; /* JSON */
+    const char *topic, *job, *activity;
+    const char *key; /* the same on every delivery and retry: an idempotency key */
+    int attempt;     /* counts from 1, and rises with each retry */
+} hm_task;
+
+/* A handler that gives no reply has succeeded, with {}. Of several replies the last one counts. */
+typedef void hm_handler_fn(hm_task *task, void *context);
+
+/* Hears of outages and of entries that are no tasks. It may be called on the library's thread. */
+typedef void hm_notice_fn(const char *message, void *context);
+
+typedef struct hm_worker_options {
+    size_t size;
+    const char *config;    /* a hotmesh.conf, which gives the next two unless they are set */
+    const char *redis_url; /* with neither, the hotmesh.conf that hotmeshctl would find */
+    const char *space;     /* the `namespace` setting; default "hmsh" */
+    const char *app;       /* required */
+    int concurrency;       /* tasks taken at once; default 1. Raise it for quick handlers. */
+    hm_notice_fn *notice;
+    void *notice_context;
+} hm_worker_options;
+
+/* Checks the options, but does not connect. The caller closes *out. */
+HM_API bool hm_worker_open(hm_worker **out, const hm_worker_options *options, hm_error *err);
+HM_API void hm_worker_close(hm_worker *worker);
+
+/* Sets a topic's handler. Call it before hm_worker_run, once for each topic. */
+HM_API void hm_worker_handle(hm_worker *worker, const char *topic, hm_handler_fn *handler,
+                             void *context);
+
+/*
+ * Serves until hm_worker_stop, and waits for a Redis that is down. At a stop the running handler
+ * finishes, and the tasks that have not started go back to their queues.
+ */
+HM_API bool hm_worker_run(hm_worker *worker, hm_error *err);
+
+/* Safe in a signal handler, in a task's handler and on any thread. A stop is final. */
+HM_API void hm_worker_stop(hm_worker *worker);
+
+/*
+ * Replies with JSON text; NULL is {}. Text that is not JSON becomes error 500, and text over
+ * limits.payload error 413. Status "pending" leaves the run open for hm_reply.
+ */
+HM_API void hm_task_reply(hm_task *task, const char *data, const hm_reply_options *options);
+
+/* Replies with an error, whose code `retry` and transitions can match. */
+HM_API void hm_task_fail(hm_task *task, int code, const char *fmt, ...) HM_PRINTF(3, 4);
+
+/* The task's metadata as JSON, which hm_reply needs. */
+HM_API const char *hm_task_metadata(hm_task *task);
+
+/*
+ * Whether nobody waits for the reply any longer, as when the job was interrupted. It turns true
+ * within about a second, and costs next to nothing to ask.
+ */
+HM_API bool hm_task_interrupted(const hm_task *task);
 
 #endif

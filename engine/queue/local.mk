@@ -1,0 +1,5 @@
+libcore_la_SOURCES += engine/queue/queue.c engine/queue/queue.h
+
+queue_lua = engine/queue/forget.lua engine/queue/give_back.lua
+BUILT_SOURCES += $(queue_lua:.lua=.inc)
+EXTRA_DIST += $(queue_lua)

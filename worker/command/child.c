@@ -1,0 +1,241 @@
+#include "worker/command/child.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 64 * 1024,
+    LAST_READS = 32, /* more than a pipe holds: a process that left the group may write for ever */
+    LONGEST_LINE = 2000,
+    TAIL_SIZE = 400,
+    LINES_A_SECOND = 2000,
+    KEPT_INPUT = 1024 * 1024,
+};
+
+/* There is one log, so all commands share its allowance. */
+static struct {
+    int64_t until_ms;
+    size_t lines;
+} flood;
+
+void hm_child_report_flood(bool final)
+{
+    int64_t now_ms = hm_monotonic_ms();
+
+    if (now_ms < flood.until_ms && !final)
+        return;
+    if (flood.lines > LINES_A_SECOND)
+        hm_log(HM_WARN, "left out %zu lines from the command; %d a second are logged",
+               flood.lines - LINES_A_SECOND, LINES_A_SECOND);
+    flood.until_ms = now_ms + HM_SECOND_MS;
+    flood.lines = 0;
+}
+
+void hm_child_log(const hm_child *child, hm_str line)
+{
+    if (flood.lines++ < LINES_A_SECOND)
+        hm_log_job(HM_INFO, child->jid, "%.*s", HM_STR_ARG(line));
+}
+
+static void log_line(hm_child *child)
+{
+    hm_str line = hm_buf_str(&child->error_line);
+
+    line.len -= line.len && line.ptr[line.len - 1] == '\r';
+    if (line.len)
+        hm_child_log(child, line);
+    hm_buf_truncate(&child->error_line, 0);
+}
+
+static void take_errors(hm_child *child, hm_str text)
+{
+    hm_buf *line = &child->error_line, *tail = &child->error_tail;
+
+    hm_buf_add(tail, hm_str_skip(text, text.len - HM_MIN(text.len, TAIL_SIZE)));
+    if (tail->len > TAIL_SIZE)
+        hm_buf_consume(tail, tail->len - TAIL_SIZE);
+
+    while (text.len) {
+        size_t room = HM_MIN(text.len, LONGEST_LINE - line->len);
+        const char *end = memchr(text.ptr, '\n', room);
+        size_t length = end ? (size_t)(end - text.ptr) : room;
+
+        hm_buf_add(line, (hm_str){ text.ptr, length });
+        text = hm_str_skip(text, length + (end != NULL));
+        if (end || line->len == LONGEST_LINE)
+            log_line(child);
+    }
+}
+
+hm_str hm_child_last_words(const hm_child *child)
+{
+    hm_str words = hm_buf_str(&child->error_tail);
+
+    while (words.len && isspace((unsigned char)words.ptr[words.len - 1]))
+        words.len--;
+
+    /* Where the start was cut off, begin with a whole line, or at least a whole character. */
+    const char *newline = memchr(words.ptr, '\n', words.len);
+    if (child->error_tail.len == TAIL_SIZE && newline)
+        words = hm_str_skip(words, (size_t)(newline - words.ptr));
+    while (words.len && (isspace((unsigned char)*words.ptr) || (*words.ptr & 0xC0) == 0x80))
+        words = hm_str_skip(words, 1);
+    return words;
+}
+
+static void take_output(hm_child *child, hm_str text)
+{
+    size_t kept = HM_MIN(text.len, child->output_limit - child->output.len);
+
+    hm_buf_add(&child->output, (hm_str){ text.ptr, kept });
+    child->output_dropped += text.len - kept;
+}
+
+static void close_pipe(hm_child *child, int which)
+{
+    if (child->process.fds[which] >= 0)
+        close(child->process.fds[which]);
+    child->process.fds[which] = -1;
+}
+
+/* Returns whether there may be more. */
+static bool read_pipe(hm_child *child, int which)
+{
+    char bytes[READ_SIZE];
+
+    if (child->process.fds[which] < 0)
+        return false;
+
+    ssize_t count = read(child->process.fds[which], bytes, sizeof bytes);
+    if (count > 0 && which == STDOUT_FILENO)
+        take_output(child, (hm_str){ bytes, (size_t)count });
+    else if (count > 0)
+        take_errors(child, (hm_str){ bytes, (size_t)count });
+    else if (count == 0 || (errno != EAGAIN && errno != EINTR))
+        close_pipe(child, which);
+    return count > 0;
+}
+
+static void write_input(hm_child *child)
+{
+    hm_buf *input = &child->input;
+    int fd = child->process.fds[STDIN_FILENO];
+
+    if (fd >= 0 && child->input_sent < input->len) {
+        ssize_t count = write(fd, input->ptr + child->input_sent, input->len - child->input_sent);
+
+        if (count >= 0)
+            child->input_sent += (size_t)count;
+        else if (errno != EAGAIN && errno != EINTR)
+            close_pipe(child, STDIN_FILENO);
+    }
+    if (child->input_sent && child->input_sent >= input->len / 2) {
+        hm_buf_consume(input, child->input_sent);
+        child->input_sent = 0;
+    }
+    if (!input->len && input->capacity > KEPT_INPUT)
+        hm_buf_free(input);
+    if (!input->len && child->input_complete)
+        close_pipe(child, STDIN_FILENO);
+}
+
+bool hm_child_start(hm_child **out, const hm_launcher *launcher, const hm_names *variables,
+                    hm_arena *arena, hm_error *err)
+{
+    hm_launched process;
+
+    if (!hm_launch(&process, launcher, variables, arena, err))
+        return false;
+    *out = hm_malloc(sizeof **out);
+    **out = (hm_child){ .process = process, .output_limit = SIZE_MAX, .kill_at_ms = INT64_MAX };
+    return true;
+}
+
+void hm_child_signal(const hm_child *child, int number)
+{
+    if (child->ended)
+        return;
+    kill(-child->process.pid, number);
+    if (number == SIGKILL)
+        kill(child->process.pid, number); /* it may have left its group */
+}
+
+void hm_child_doom(hm_child *child, int64_t ms)
+{
+    int64_t at_ms = hm_monotonic_ms() + ms;
+
+    child->kill_at_ms = HM_MIN(child->kill_at_ms, at_ms);
+}
+
+/* The group is killed before its leader is reaped: until then its id cannot be anyone else's. */
+static void bury(hm_child *child)
+{
+    hm_child_signal(child, SIGKILL);
+    *child->process.place = 0;
+    while (waitpid(child->process.pid, &child->status, 0) < 0 && errno == EINTR)
+        continue;
+    child->ended = true;
+    for (int which = STDOUT_FILENO; which <= STDERR_FILENO; which++)
+        for (int i = 0; i < LAST_READS && read_pipe(child, which); i++)
+            continue;
+    log_line(child);
+    for (int which = 0; which < HM_CHILD_FDS; which++)
+        close_pipe(child, which);
+}
+
+void hm_child_free(hm_child *child)
+{
+    if (!child->ended)
+        bury(child);
+    hm_buf_free(&child->input);
+    hm_buf_free(&child->output);
+    hm_buf_free(&child->error_line);
+    hm_buf_free(&child->error_tail);
+    free(child);
+}
+
+void hm_child_prepare(hm_child *child, struct pollfd *fds)
+{
+    write_input(child);
+    for (int which = 0; which < HM_CHILD_FDS; which++)
+        fds[which] = (struct pollfd){ .fd = child->process.fds[which], .events = POLLIN };
+    fds[STDIN_FILENO].events = POLLOUT;
+    if (!child->input.len)
+        fds[STDIN_FILENO].fd = -1;
+}
+
+static bool has_ended(const hm_child *child)
+{
+    siginfo_t info = { 0 };
+
+    waitid(P_PID, (id_t)child->process.pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    return info.si_pid != 0;
+}
+
+void hm_child_serve(hm_child *child, const struct pollfd *fds, bool may_have_ended)
+{
+    for (int which = STDOUT_FILENO; which <= STDERR_FILENO; which++)
+        if (fds[which].revents)
+            read_pipe(child, which);
+    if (may_have_ended && has_ended(child)) {
+        bury(child);
+    } else if (child->kill_at_ms != INT64_MAX && hm_monotonic_ms() >= child->kill_at_ms) {
+        hm_child_signal(child, SIGKILL);
+        child->kill_at_ms = INT64_MAX;
+    }
+}
+
+hm_str hm_child_fate(const hm_child *child, hm_arena *arena)
+{
+    if (WIFEXITED(child->status))
+        return hm_arena_printf(arena, "exited with status %d", WEXITSTATUS(child->status));
+    return hm_arena_printf(arena, "was killed by signal %d (%s)", WTERMSIG(child->status),
+                           strsignal(WTERMSIG(child->status)));
+}

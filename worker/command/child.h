@@ -1,0 +1,67 @@
+/*
+ * child.h - a running command: its pipes, its standard error and its end.
+ *
+ * No call here waits for the command, but for hm_child_free, which kills it first. When a command
+ * ends, what is left of its process group is killed.
+ */
+#ifndef HM_CHILD_H
+#define HM_CHILD_H
+
+#include "common/buf.h"
+#include "worker/command/launch.h"
+
+#include <poll.h>
+
+enum { HM_CHILD_FDS = 3 };
+
+typedef struct hm_child {
+    hm_launched process;
+    hm_str jid;    /* for the log; or none */
+    void *purpose; /* the protocol's */
+
+    hm_buf input; /* add to it, and it is written as the command reads */
+    size_t input_sent;
+    bool input_complete; /* close the pipe once it has all been written */
+
+    hm_buf output;
+    size_t output_limit;   /* what comes beyond this is only counted */
+    size_t output_dropped; /* that count */
+
+    hm_buf error_line, error_tail;
+
+    int64_t kill_at_ms; /* monotonic; INT64_MAX for never */
+    bool warned;        /* it has been asked to end */
+    bool ended;
+    int status; /* as from waitpid */
+} hm_child;
+
+/* The caller frees *out. */
+bool hm_child_start(hm_child **out, const hm_launcher *launcher, const hm_names *variables,
+                    hm_arena *arena, hm_error *err);
+void hm_child_free(hm_child *child);
+
+/* Writes what it can of the input, then fills HM_CHILD_FDS entries for poll(). */
+void hm_child_prepare(hm_child *child, struct pollfd *fds);
+
+/* Reads what poll() found. After a SIGCHLD, `may_have_ended` makes it look for the end, too. */
+void hm_child_serve(hm_child *child, const struct pollfd *fds, bool may_have_ended);
+
+/* Signals the whole process group. */
+void hm_child_signal(const hm_child *child, int number);
+
+/* Has it killed in `ms`, unless that is planned for sooner. */
+void hm_child_doom(hm_child *child, int64_t ms);
+
+/* "exited with status 3" or "was killed by signal 9 (Killed)" */
+hm_str hm_child_fate(const hm_child *child, hm_arena *arena);
+
+/* The last lines of its standard error, without the space around them. */
+hm_str hm_child_last_words(const hm_child *child);
+
+/* Logs a line on the command's behalf, unless it is flooding the log. */
+void hm_child_log(const hm_child *child, hm_str line);
+
+/* Logs how many lines were left out in a flood that has passed. */
+void hm_child_report_flood(bool final);
+
+#endif

@@ -1,0 +1,153 @@
+/* Protocol "once": a process for each task. The data is its input, and the result its output. */
+#include "worker/command/protocol.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+/* So that the heartbeat and the other commands are not kept waiting. */
+enum { STARTS_A_STEP = 32 };
+
+static void add_variable(hm_names *variables, const char *name, hm_str value, hm_arena *arena)
+{
+    HM_PUSH(arena, *variables, hm_join(arena, "HOTMESH_%s=%S", name, value).ptr);
+}
+
+static void start(hm_runner *runner, hm_delivery *task)
+{
+    hm_arena *arena = &runner->scratch;
+    hm_names variables = { 0 };
+    hm_child *child;
+    hm_error err;
+
+    add_variable(&variables, "APP", hm_str_of(runner->config->app), arena);
+    add_variable(&variables, "TOPIC", hm_str_of(runner->config->topics.items[task->topic]), arena);
+    add_variable(&variables, "JOB", task->address.jid, arena);
+    add_variable(&variables, "ACTIVITY", task->address.aid, arena);
+    add_variable(&variables, "ATTEMPT", hm_join(arena, "%I", (int64_t)task->attempt), arena);
+    add_variable(&variables, "TASK", task->key, arena);
+    if (!hm_child_start(&child, &runner->launcher, &variables, arena, &err)) {
+        hm_log_job(HM_ERROR, task->address.jid, "%s; the task fails", err.message);
+        hm_intake_fail(runner->intake, task, &err);
+        return;
+    }
+    child->purpose = task;
+    child->jid = task->address.jid;
+    child->output_limit = hm_intake_limit(runner->intake) + 1; /* for a last newline */
+    hm_buf_add(&child->input, task->data);
+    hm_buf_putc(&child->input, '\n');
+    child->input_complete = true;
+    HM_PUSH(&runner->memory, runner->children, child);
+}
+
+static bool read_result(hm_value *out, hm_runner *runner, const hm_child *child, hm_error *err)
+{
+    hm_str text = hm_buf_str(&child->output);
+
+    *out = hm_undefined();
+    if (child->output_dropped) {
+        hm_intake_too_big(runner->intake, text.len + child->output_dropped,
+                          child->output_dropped <= HM_OUTPUT_EXCESS, err);
+        return false;
+    }
+    if (strspn(text.ptr, " \t\r\n") == text.len || hm_json_parse(out, text, &runner->scratch, err))
+        return true;
+    *out = hm_undefined();
+    err->code = HM_FAILED;
+    return hm_wrap(err, "the output of \"%s\" is not JSON", runner->program);
+}
+
+static hm_value error_of(hm_runner *runner, const hm_child *child, hm_value printed)
+{
+    hm_arena *arena = &runner->scratch;
+    hm_value error = hm_get(printed, "error");
+    hm_str words = hm_child_last_words(child);
+
+    if (error.type == HM_OBJECT || error.type == HM_STRING)
+        return error;
+    if (words.len && WIFEXITED(child->status))
+        return hm_string(words);
+    return hm_string(hm_join(arena, "\"%s\" %S%s%S", runner->program, hm_child_fate(child, arena),
+                             words.len ? ": " : "", words));
+}
+
+/* A service manager may stop the commands along with us, and that is no fault of their tasks. */
+static bool was_stopped(const hm_runner *runner, const hm_child *child)
+{
+    return runner->stopping && WIFSIGNALED(child->status) && WTERMSIG(child->status) == SIGTERM;
+}
+
+static void conclude(hm_runner *runner, const hm_child *child)
+{
+    hm_delivery *task = child->purpose;
+    hm_value result;
+    hm_error err;
+    bool readable = read_result(&result, runner, child, &err);
+
+    if (was_stopped(runner, child))
+        hm_intake_give_back(runner->intake, task, HM_BLAME_NEVER);
+    else if (child->status != 0 && child->output_dropped <= HM_OUTPUT_EXCESS)
+        hm_intake_reply(runner->intake, task, HM_REPLY_ERROR, 0, error_of(runner, child, result));
+    else if (!readable)
+        hm_intake_fail(runner->intake, task, &err);
+    else
+        hm_intake_reply(runner->intake, task, HM_REPLY_SUCCESS, 0, result);
+}
+
+static void watch(hm_runner *runner, hm_child *child)
+{
+    const hm_delivery *task = child->purpose;
+
+    if (child->output_dropped > HM_OUTPUT_EXCESS)
+        hm_child_signal(child, SIGKILL);
+    if (task->withdrawn && !child->warned) {
+        hm_log_job(HM_INFO, child->jid,
+                   "the task of activity \"%s\" was withdrawn; stopping \"%s\"",
+                   task->address.aid.ptr, runner->program);
+        child->warned = true;
+        hm_child_signal(child, SIGTERM);
+        hm_child_doom(child, runner->stop_timeout_ms);
+    }
+}
+
+static void step(hm_runner *runner)
+{
+    size_t kept = 0;
+
+    HM_EACH (child, runner->children) {
+        if ((*child)->ended) {
+            conclude(runner, *child);
+            hm_child_free(*child);
+            hm_arena_reset(&runner->scratch);
+        } else {
+            watch(runner, *child);
+            runner->children.items[kept++] = *child;
+        }
+    }
+    runner->children.count = kept;
+
+    for (int i = 0; i < STARTS_A_STEP; i++) {
+        hm_delivery *task = hm_intake_next(runner->intake);
+
+        if (!task)
+            return;
+        start(runner, task);
+    }
+    runner->step_at_ms = 0;
+}
+
+static void abandon(hm_runner *runner)
+{
+    HM_EACH (child, runner->children) {
+        hm_delivery *task = (*child)->purpose;
+
+        hm_child_free(*child);
+        hm_intake_give_back(runner->intake, task, HM_BLAME_NEVER);
+    }
+    runner->children.count = 0;
+}
+
+const hm_protocol_ops hm_protocol_once = {
+    .child_for_each_task = true,
+    .step = step,
+    .abandon = abandon,
+};

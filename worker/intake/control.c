@@ -1,0 +1,150 @@
+/* The worker's side of throttle and roll call. */
+#include "common/clock.h"
+#include "worker/intake/state.h"
+
+static hm_str channel(hm_intake *in, hm_str name)
+{
+    return hm_channel(&in->store, &in->scratch, hm_str_of(in->setup.app), name);
+}
+
+/* Returns whether the rate has changed. A pause that is under way counts towards a new one. */
+static bool set_throttle(intake_topic *topic, int64_t ms)
+{
+    bool changed = topic->throttle_ms != ms;
+
+    if (!topic->throttle_ms)
+        topic->paused_at_ms = hm_monotonic_ms();
+    topic->throttle_ms = ms;
+    return changed;
+}
+
+static bool read_throttles(hm_intake *in, bool obey, hm_error *err)
+{
+    const hm_resp *rates;
+    bool changed = false;
+
+    if (!hm_redis_call(&rates, in->store.redis, &in->scratch, err, "HGETALL %S",
+                       hm_throttle_key(&in->store, &in->scratch, hm_str_of(in->setup.app))))
+        return false;
+    HM_EACH (topic, in->topics) {
+        int64_t ms = hm_throttle_stored(rates, topic->name);
+
+        if (obey && ms != topic->stored_throttle_ms && set_throttle(topic, ms))
+            changed = true;
+        topic->stored_throttle_ms = ms;
+    }
+    return !changed || hm_intake_retract(in, err);
+}
+
+bool hm_intake_check_throttles(hm_intake *in, hm_error *err)
+{
+    return read_throttles(in, true, err);
+}
+
+static bool answer(hm_intake *in, const intake_topic *topic, const hm_control *question,
+                   hm_error *err)
+{
+    hm_redis *redis = in->store.redis;
+    const hm_resp *depth;
+
+    if (!hm_redis_call(&depth, redis, &in->scratch, err, "XLEN %S", topic->queue.key))
+        return false;
+
+    hm_profile profile = {
+        .guid = in->member.guid,
+        .space = in->store.space,
+        .app = topic->queue.app,
+        .topic = topic->name,
+        .stream = topic->queue.key,
+        .stream_depth = hm_resp_int(depth, 0),
+        .counts = &topic->counts,
+        .started_ms = in->started_ms,
+        .throttle_ms = topic->throttle_ms,
+        .reclaim_delay_ms = HM_WORKER_LIFE_MS,
+        .reclaim_count = (int64_t)in->store.settings.limits.deliveries - 1,
+    };
+    return hm_redis_call(NULL, redis, &in->scratch, err, "PUBLISH %S %S", channel(in, HM_STR("")),
+                         hm_pong(question, &profile, &in->scratch));
+}
+
+bool hm_intake_repeat_rollcalls(hm_intake *in, int64_t now_ms, hm_error *err)
+{
+    HM_EACH (topic, in->topics) {
+        if (!topic->rollcall.answers || now_ms < topic->rollcall_at_ms)
+            continue;
+        topic->rollcall.answers--;
+        topic->rollcall_at_ms = now_ms + topic->rollcall.interval_ms;
+        if (!answer(in, topic, &topic->rollcall, err))
+            return false;
+    }
+    return true;
+}
+
+static bool obey(hm_intake *in, hm_str source, const hm_control *control, hm_error *err)
+{
+    bool to_all = hm_str_eq(source, channel(in, HM_STR("")));
+    bool to_me = hm_str_eq(source, channel(in, hm_str_of(in->member.guid)));
+    bool changed = false;
+
+    HM_EACH (topic, in->topics) {
+        if (!to_all && !to_me && !hm_str_eq(source, channel(in, topic->name)))
+            continue;
+        if (control->kind == HM_CONTROL_THROTTLE) {
+            changed = set_throttle(topic, control->throttle_ms) || changed;
+        } else if (control->kind == HM_CONTROL_ROLLCALL) {
+            topic->rollcall = *control;
+            topic->rollcall_at_ms = 0;
+        } else if (!answer(in, topic, control, err)) {
+            return false;
+        }
+    }
+
+    /* What was stored with this message is no news, and must not undo a later one to us alone. */
+    if (control->kind == HM_CONTROL_THROTTLE && !to_me && !read_throttles(in, false, err))
+        return false;
+    return !changed || hm_intake_retract(in, err);
+}
+
+static bool receive_message(hm_intake *in, size_t *subscriptions, hm_error *err)
+{
+    const hm_resp *message;
+
+    if (!hm_redis_receive(&message, in->listener, &in->scratch, err))
+        return false;
+    if (!hm_str_is(hm_resp_at(message, 0)->text, "message")) {
+        ++*subscriptions;
+        return true;
+    }
+
+    hm_control control = hm_control_parse(hm_resp_at(message, 2)->text, &in->scratch);
+    return control.kind == HM_CONTROL_IGNORED || control.engines_only ||
+           obey(in, hm_resp_at(message, 1)->text, &control, err);
+}
+
+/* Takes the confirmations of `subscriptions` channels, and every message that has arrived. */
+static bool receive_all(hm_intake *in, size_t subscriptions, hm_error *err)
+{
+    bool arrived = true;
+
+    for (size_t confirmed = 0; arrived || confirmed < subscriptions;)
+        if (!receive_message(in, &confirmed, err) ||
+            !hm_redis_await(&arrived, in->listener, 0, -1, err))
+            return false;
+    return true;
+}
+
+bool hm_intake_listen(hm_intake *in, hm_error *err)
+{
+    return receive_all(in, 0, err);
+}
+
+bool hm_intake_subscribe(hm_intake *in, hm_error *err)
+{
+    if (!hm_redis_connect(in->listener, err))
+        return false;
+    hm_redis_queue(in->listener, "SUBSCRIBE %S %S", channel(in, HM_STR("")),
+                   channel(in, hm_str_of(in->member.guid)));
+    HM_EACH (topic, in->topics)
+        hm_redis_queue(in->listener, "SUBSCRIBE %S", channel(in, topic->name));
+    return receive_all(in, 2 + in->topics.count, err);
+}

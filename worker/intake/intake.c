@@ -1,0 +1,277 @@
+/* The intake's life: connecting, beating, waiting and leaving. */
+#include "common/clock.h"
+#include "worker/intake/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const unsigned char join_lua[] = {
+#include "worker/intake/join.inc"
+    '\0'
+};
+static const hm_script join_script = { join_lua, HM_SCRIPT_DRAINS };
+
+enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 500 };
+
+static bool check_setup(const hm_intake_setup *setup, hm_error *err)
+{
+    if (!setup->app || !*setup->app)
+        return hm_fail(err, HM_INVALID, "a worker needs an app");
+    if (strchr(setup->app, ':'))
+        return hm_fail(err, HM_INVALID, "\"%s\" is no app's id: it has a colon", setup->app);
+    if (!setup->topics.count)
+        return hm_fail(err, HM_INVALID, "a worker needs a topic");
+    if (setup->concurrency < 1 || setup->concurrency > HM_MAX_CONCURRENCY)
+        return hm_fail(err, HM_INVALID, "concurrency must be from 1 to %d", HM_MAX_CONCURRENCY);
+    HM_EACH (topic, setup->topics) {
+        if (!**topic)
+            return hm_fail(err, HM_INVALID, "a topic cannot be empty");
+        for (const char **earlier = setup->topics.items; earlier < topic; earlier++)
+            if (strcmp(*earlier, *topic) == 0)
+                return hm_fail(err, HM_INVALID, "topic \"%s\" is given twice", *topic);
+    }
+    return true;
+}
+
+bool hm_intake_open(hm_intake **out, const hm_intake_setup *setup, hm_error *err)
+{
+    if (!check_setup(setup, err))
+        return false;
+
+    hm_intake *in = hm_calloc(1, sizeof *in);
+    in->setup = *setup;
+    in->member =
+        (hm_member_info){ HM_WORKER_ROLE, setup->guid, setup->predecessor, HM_WORKER_LIFE_MS };
+    in->started_ms = hm_wall_ms();
+    if (!hm_store_open(&in->store, setup->url, setup->space, 0, err) ||
+        !hm_redis_new(&in->reader, setup->url, err) ||
+        !hm_redis_new(&in->listener, setup->url, err)) {
+        hm_intake_close(in);
+        return false;
+    }
+    HM_EACH (topic, setup->topics) {
+        hm_str app = hm_str_of(setup->app), name = hm_str_of(*topic);
+        hm_queue queue = { &in->store, app, hm_queue_key(&in->store, &in->memory, app, name) };
+
+        HM_PUSH(&in->memory, in->topics, (intake_topic){ .name = name, .queue = queue });
+    }
+    *out = in;
+    return true;
+}
+
+void hm_intake_close(hm_intake *intake)
+{
+    if (!intake)
+        return;
+
+    held_list *lists[] = { &intake->waiting, &intake->suspects, &intake->running,
+                           &intake->finished };
+    for (size_t i = 0; i < HM_COUNT(lists); i++)
+        while (lists[i]->first)
+            free(hm_held_pop(lists[i]));
+    HM_EACH (topic, intake->topics)
+        hm_map_free(&topic->held);
+    hm_store_close(&intake->store);
+    hm_redis_free(intake->reader);
+    hm_redis_free(intake->listener);
+    hm_arena_free(&intake->memory);
+    hm_arena_free(&intake->scratch);
+    hm_arena_free(&intake->parsing);
+    hm_arena_free(&intake->outbox);
+    hm_buf_free(&intake->text);
+    free(intake);
+}
+
+void hm_intake_notice(hm_intake *in, hm_level level, const char *fmt, ...)
+{
+    char message[1024];
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(message, sizeof message, fmt, args);
+    va_end(args);
+    in->setup.notice(level, message, in->setup.context);
+}
+
+/* What one new connection cures, such as a deleted queue, is not worth a word. */
+void hm_intake_lose(hm_intake *in, const hm_error *why)
+{
+    if (in->pause_ms && !in->complained) {
+        hm_intake_notice(in, HM_WARN, "%s; trying again until it works", why->message);
+        in->complained = true;
+    }
+    hm_redis_disconnect(in->store.redis);
+    hm_redis_disconnect(in->reader);
+    hm_redis_disconnect(in->listener);
+    in->connected = false;
+    in->reading = NOT_READING;
+    in->pause_ms = in->pause_ms ? HM_MIN(in->pause_ms * 2, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
+    in->connect_at_ms = hm_monotonic_ms() + in->pause_ms;
+}
+
+static bool join_queues(hm_intake *in, hm_error *err)
+{
+    hm_words keys = hm_words_in(&in->scratch), names = hm_words_in(&in->scratch);
+
+    hm_words_str(&keys, hm_queues_key(&in->store, &in->scratch));
+    HM_EACH (topic, in->topics) {
+        hm_words_str(&keys, topic->queue.key);
+        hm_words_add(&names, "%S:%S", topic->queue.app, topic->name);
+    }
+    return hm_redis_eval(NULL, in->store.redis, &join_script, &keys, &names, &in->scratch, err);
+}
+
+/* The beat comes before any read: the reclaimer counts on that. */
+static bool connect_all(hm_intake *in, hm_error *err)
+{
+    if (!hm_roster_beat(NULL, &in->store, &in->member, &in->scratch, err) ||
+        !join_queues(in, err) || !hm_redis_connect(in->reader, err) ||
+        !hm_intake_subscribe(in, err) || !hm_intake_check_throttles(in, err))
+        return false;
+    in->connected = true;
+    in->news = hm_intake_has_waiting(in); /* a suspect cannot start without Redis */
+    in->beat_at_ms = hm_monotonic_ms() + HM_BEAT_MS;
+    in->recover_at_ms = 0;
+    return true;
+}
+
+static bool beat(hm_intake *in, int64_t now_ms, hm_error *err)
+{
+    in->beat_at_ms = now_ms + HM_BEAT_MS;
+    if (!hm_roster_beat(NULL, &in->store, &in->member, &in->scratch, err) ||
+        !hm_store_refresh(&in->store, err) || !hm_intake_check_throttles(in, err) ||
+        (in->busy && !hm_intake_audit(in, err)))
+        return false;
+    if (in->complained)
+        hm_intake_notice(in, HM_INFO, "Redis at %s is reachable again",
+                         hm_redis_name(in->store.redis));
+    in->complained = false;
+    in->pause_ms = 0;
+    return true;
+}
+
+static bool do_what_is_due(hm_intake *in, bool take, int64_t now_ms, hm_error *err)
+{
+    if (in->reading && now_ms > in->read_by_ms)
+        return hm_fail(err, HM_UNAVAILABLE, "lost Redis at %s: a read got no answer",
+                       hm_redis_name(in->reader));
+    if (now_ms >= in->beat_at_ms && !beat(in, now_ms, err))
+        return false;
+    if (!in->reading && now_ms >= in->recover_at_ms && !hm_intake_audit(in, err))
+        return false;
+
+    /* Tasks that an audit has just taken up go first: the caller may run them before it waits. */
+    return hm_intake_repeat_rollcalls(in, now_ms, err) &&
+           hm_intake_settle(in, take && !in->stopped && !in->news, err);
+}
+
+bool hm_intake_send(hm_intake *intake, bool take, hm_error *err)
+{
+    int64_t now_ms = hm_monotonic_ms();
+
+    hm_arena_reset(&intake->scratch);
+    intake->read_at_ms = INT64_MAX;
+    if (!intake->connected && now_ms < intake->connect_at_ms)
+        return true;
+    if (!hm_store_connect(&intake->store, err)) {
+        if (err->code == HM_INVALID)
+            return false;
+        hm_intake_lose(intake, err);
+    } else if ((!intake->connected && !connect_all(intake, err)) ||
+               !do_what_is_due(intake, take, now_ms, err)) {
+        hm_intake_lose(intake, err);
+    }
+    return true;
+}
+
+static int64_t next_duty_ms(const hm_intake *in)
+{
+    if (!in->connected)
+        return in->connect_at_ms;
+
+    int64_t at_ms = HM_MIN(in->beat_at_ms, in->read_at_ms);
+    HM_EACH (topic, in->topics)
+        if (topic->rollcall.answers)
+            at_ms = HM_MIN(at_ms, topic->rollcall_at_ms);
+    return at_ms;
+}
+
+void hm_intake_wait(hm_intake *intake, struct pollfd *fds, size_t count, int64_t deadline_ms)
+{
+    bool arrived = false;
+    hm_error err;
+
+    /* The answer to a read often comes in one piece with that to the replies before it. */
+    if (intake->reading && !hm_redis_await(&arrived, intake->reader, 0, -1, &err))
+        hm_intake_lose(intake, &err);
+
+    bool hurry = arrived || intake->news || (intake->connected && intake->finished.first);
+    fds[0] = (struct pollfd){ intake->reading ? hm_redis_fd(intake->reader) : -1, POLLIN, 0 };
+    fds[1] = (struct pollfd){ hm_redis_fd(intake->listener), POLLIN, 0 };
+    if (poll(fds, count, hurry ? 0 : hm_ms_until(HM_MIN(deadline_ms, next_duty_ms(intake)))) < 0)
+        for (size_t i = 0; i < count; i++)
+            fds[i].revents = 0;
+
+    hm_arena_reset(&intake->scratch);
+    if (((arrived || fds[0].revents) && !hm_intake_receive_read(intake, &err)) ||
+        (fds[1].revents && !hm_intake_listen(intake, &err)))
+        hm_intake_lose(intake, &err);
+    intake->news = false;
+}
+
+bool hm_intake_connected(const hm_intake *intake)
+{
+    return intake->connected;
+}
+
+void hm_intake_stop(hm_intake *intake)
+{
+    hm_error err;
+
+    intake->stopped = true;
+    if (!hm_intake_retract(intake, &err))
+        hm_intake_lose(intake, &err);
+}
+
+/* Whatever this leaves undone, the reclaimer does once the heartbeat has lapsed. */
+static void sign_off(hm_intake *in)
+{
+    hm_error ignored;
+
+    HM_EACH (topic, in->topics)
+        if (!hm_queue_forget(&topic->queue, hm_str_of(in->member.guid), &in->scratch, &ignored))
+            return;
+    hm_roster_leave(&in->store, &in->member, &in->scratch, &ignored);
+}
+
+static size_t count_replies(const hm_intake *in)
+{
+    size_t count = 0;
+
+    for (const held *task = in->finished.first; task; task = task->next)
+        count += task->reply.ptr != NULL;
+    return count;
+}
+
+bool hm_intake_leave(hm_intake *intake, int64_t deadline_ms, hm_error *err)
+{
+    for (;;) {
+        if (!hm_intake_send(intake, false, err))
+            return false;
+        if (intake->connected) {
+            sign_off(intake);
+            return true;
+        }
+
+        size_t unsent = count_replies(intake);
+        if (!unsent)
+            return true;
+        if (intake->connect_at_ms > deadline_ms)
+            return hm_fail(err, HM_UNAVAILABLE,
+                           "stopped with %zu %s that Redis at %s did not take; that work will be "
+                           "done again",
+                           unsent, unsent == 1 ? "reply" : "replies",
+                           hm_redis_name(intake->store.redis));
+        poll(NULL, 0, hm_ms_until(intake->connect_at_ms));
+    }
+}

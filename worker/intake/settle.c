@@ -1,0 +1,251 @@
+/* Finishing tasks: writing their replies, and storing them. */
+#include "common/clock.h"
+#include "worker/intake/state.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+static const unsigned char reply_lua[] = {
+#include "worker/intake/reply.inc"
+    '\0'
+};
+static const hm_script reply_script = { reply_lua, HM_SCRIPT_DRAINS };
+
+/* What one script is given: Lua cannot unpack many more, and Redis waits meanwhile. */
+enum { CALL_REPLIES = 1000, CALL_BYTES = 8 * 1024 * 1024 };
+
+static const struct status {
+    const char *name;
+    int code;
+} statuses[] = {
+    [HM_REPLY_SUCCESS] = { "success", 200 },
+    [HM_REPLY_PENDING] = { "pending", 202 },
+    [HM_REPLY_ERROR] = { "error", HM_FAILED },
+};
+
+bool hm_reply_status_parse(hm_reply_status *out, hm_str name)
+{
+    *out = HM_REPLY_SUCCESS;
+    for (size_t i = 0; name.ptr && i < HM_COUNT(statuses); i++) {
+        if (hm_str_is(name, statuses[i].name)) {
+            *out = (hm_reply_status)i;
+            return true;
+        }
+    }
+    return !name.ptr;
+}
+
+void hm_intake_finish(hm_intake *in, held *task)
+{
+    in->busy--;
+    task->finished = true;
+    if (task->delivery.withdrawn)
+        free(task);
+    else
+        hm_held_push(&in->finished, task);
+}
+
+static void finish_running(hm_intake *in, held *task)
+{
+    if (task->suspect)
+        in->suspicion = SUSPECT_FINISHED;
+    hm_held_remove(&in->running, task);
+    hm_intake_finish(in, task);
+}
+
+size_t hm_intake_limit(const hm_intake *intake)
+{
+    return intake->store.settings.limits.payload;
+}
+
+void hm_intake_too_big(const hm_intake *intake, size_t size, bool whole, hm_error *why)
+{
+    hm_fail(why, HM_TOO_BIG,
+            "the result has %s%zu bytes, over the limit of %zu bytes (limits.payload)",
+            whole ? "" : "at least ", size, hm_intake_limit(intake));
+}
+
+static int code_in(hm_value error)
+{
+    int64_t code = hm_as_int(hm_get(error, "code"), 0);
+
+    return code > 0 && code <= INT_MAX ? (int)code : HM_FAILED;
+}
+
+/* An error's data is an object with a message and the code, whatever the worker gave. */
+static hm_value as_error(hm_value data, int code, hm_arena *arena)
+{
+    hm_value error = hm_object_copy(arena, data);
+    hm_value message = data.type == HM_OBJECT ? hm_get(data, "message") : data;
+
+    if (hm_is_nullish(message))
+        message = hm_text("the worker failed and gave no message");
+    else if (message.type != HM_STRING)
+        message = hm_string(hm_json_text(arena, message));
+    hm_set(arena, error, "message", message);
+    hm_set(arena, error, "code", hm_number(code));
+    return error;
+}
+
+static void write_heading(hm_buf *text, const held *task, hm_reply_status status, int code,
+                          hm_arena *arena)
+{
+    const hm_address *address = &task->delivery.address;
+
+    hm_buf_puts(text, "{\"metadata\":{");
+    hm_json_add_str(text, "jid", address->jid);
+    hm_json_add_str(text, "gid", task->gid);
+    hm_json_add_str(text, "dad", address->dad);
+    hm_json_add_str(text, "aid", address->aid);
+
+    /* The run stays open, so only its guid shows that a pending reply is a repeat. */
+    if (status == HM_REPLY_PENDING && task->guid.len)
+        hm_json_add_str(text, "guid", hm_join(arena, "%S.r", task->guid));
+    hm_buf_putc(text, '}');
+    if (status != HM_REPLY_SUCCESS)
+        hm_json_add_str(text, "status", hm_str_of(statuses[status].name));
+    if (code != statuses[HM_REPLY_SUCCESS].code || status != HM_REPLY_SUCCESS)
+        hm_json_add_int(text, "code", code);
+    hm_json_key(text, "data");
+}
+
+static void keep_reply(hm_intake *in, held *task, int code)
+{
+    hm_buf_putc(&in->text, '}');
+    if (!task->delivery.withdrawn) {
+        task->reply = hm_arena_copy(&in->outbox, hm_buf_str(&in->text));
+        hm_counts_add(&in->topics.items[task->delivery.topic].counts, code, &in->memory);
+    }
+    finish_running(in, task);
+}
+
+/* Returns the size of the data. */
+static size_t write_reply(hm_intake *in, const held *task, hm_reply_status status, int code,
+                          hm_value data)
+{
+    hm_arena_reset(&in->parsing);
+    hm_buf_truncate(&in->text, 0);
+    write_heading(&in->text, task, status, code, &in->parsing);
+
+    size_t heading = in->text.len;
+    if (status == HM_REPLY_ERROR)
+        hm_json_print(&in->text, as_error(data, code, &in->parsing));
+    else if (data.type == HM_UNDEFINED)
+        hm_buf_puts(&in->text, "{}");
+    else
+        hm_json_print(&in->text, data);
+    return in->text.len - heading;
+}
+
+void hm_intake_reply(hm_intake *intake, hm_delivery *delivery, hm_reply_status status, int code,
+                     hm_value data)
+{
+    held *task = (held *)delivery;
+    hm_error why;
+
+    if (code <= 0)
+        code = status == HM_REPLY_ERROR ? code_in(data) : statuses[status].code;
+
+    size_t size = write_reply(intake, task, status, code, data);
+    if (size > hm_intake_limit(intake)) {
+        hm_intake_too_big(intake, size, true, &why);
+        hm_intake_fail(intake, delivery, &why);
+    } else if (!hm_value_check(data, SIZE_MAX / 4, intake->store.settings.limits.nesting, &why)) {
+        hm_error_prefix(&why, "the result is refused");
+        hm_intake_fail(intake, delivery, &why);
+    } else {
+        keep_reply(intake, task, code);
+    }
+}
+
+void hm_intake_fail(hm_intake *intake, hm_delivery *delivery, const hm_error *why)
+{
+    held *task = (held *)delivery;
+
+    write_reply(intake, task, HM_REPLY_ERROR, why->code, hm_text(why->message));
+    keep_reply(intake, task, why->code);
+}
+
+void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blame)
+{
+    held *task = (held *)delivery;
+
+    task->blame = blame;
+    finish_running(intake, task);
+}
+
+static bool send_unfinished(hm_intake *in, size_t topic, hm_error *err)
+{
+    hm_unfinished_list entries = { 0 };
+
+    for (const held *task = in->finished.first; task; task = task->next)
+        if (task->delivery.topic == topic && !task->reply.ptr)
+            HM_PUSH(&in->scratch, entries, (hm_unfinished){ task->id, task->message, task->blame });
+    return hm_queue_give_back(NULL, &in->topics.items[topic].queue, hm_str_of(in->member.guid),
+                              &entries, &in->scratch, err);
+}
+
+static const held *next_reply(const held *task, size_t topic)
+{
+    while (task && (task->delivery.topic != topic || !task->reply.ptr))
+        task = task->next;
+    return task;
+}
+
+/* Queues one script, for the replies of this task's topic from it on. Returns the first left out.
+ */
+static const held *queue_replies(hm_intake *in, hm_redis *redis, const held *task)
+{
+    hm_arena *arena = &in->scratch;
+    size_t topic = task->delivery.topic;
+    const hm_queue *queue = &in->topics.items[topic].queue;
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    int64_t *key_index = HM_NEW_ARRAY(arena, int64_t, (size_t)in->store.partitions);
+
+    hm_words_str(&keys, queue->key);
+    hm_words_str(&args, hm_event_label(arena, HM_EVENT_REPLY, queue->app));
+    for (size_t count = 0; task && count < CALL_REPLIES && args.encoded.len < CALL_BYTES; count++) {
+        int partition = hm_partition_of(&in->store, task->delivery.address.jid);
+
+        if (!key_index[partition]) {
+            hm_words_str(&keys, hm_inbox_key(&in->store, arena, partition));
+            key_index[partition] = (int64_t)keys.count;
+        }
+        hm_words_str(&args, task->id);
+        hm_words_int(&args, key_index[partition]);
+        hm_words_str(&args, task->reply);
+        task = next_reply(task->next, topic);
+    }
+    hm_redis_queue_script(redis, &reply_script, &keys, &args);
+    return task;
+}
+
+static void release_finished(hm_intake *in)
+{
+    for (held *task; (task = hm_held_pop(&in->finished));) {
+        hm_map_remove(&in->topics.items[task->delivery.topic].held, task->id);
+        free(task);
+    }
+    hm_arena_reset(&in->outbox);
+    if (in->suspicion == SUSPECT_FINISHED)
+        in->suspicion = NO_SUSPECT;
+}
+
+bool hm_intake_settle(hm_intake *in, bool take, hm_error *err)
+{
+    hm_redis *redis = in->reading ? in->store.redis : in->reader;
+    size_t calls = 0;
+
+    for (size_t topic = 0; topic < in->topics.count; topic++)
+        if (!send_unfinished(in, topic, err))
+            return false;
+    for (size_t topic = 0; topic < in->topics.count; topic++)
+        for (const held *task = next_reply(in->finished.first, topic); task; calls++)
+            task = queue_replies(in, redis, task);
+    if (take)
+        hm_intake_queue_read(in, hm_monotonic_ms());
+    if (!hm_redis_flush(in->reader, err) || !hm_redis_drain(redis, calls, &in->scratch, err))
+        return false;
+    release_finished(in);
+    return true;
+}

@@ -1,0 +1,136 @@
+/*
+ * state.h - what the intake's files share.
+ *
+ *     read -> waiting or suspects -> running -> finished -> stored in Redis, and freed
+ *
+ * There are three connections. The reader's may be blocked in a read; while it is not, it carries
+ * the replies too, ahead of the next read. The store's does all else that has an answer. The
+ * listener's is subscribed to the control channels. When one fails, all are made again.
+ */
+#ifndef HM_INTAKE_STATE_H
+#define HM_INTAKE_STATE_H
+
+#include "common/quorum.h"
+#include "common/roster.h"
+#include "worker/intake/intake.h"
+
+/* One allocation, with its text behind it. */
+typedef struct held {
+    hm_delivery delivery; /* first, so that the two convert */
+    struct held *previous, *next;
+    hm_str id, message, guid, gid;
+    bool suspect, finished;
+    uint64_t audit; /* the last one that found it pending */
+    hm_str reply;   /* in the outbox; none if it is given back */
+    hm_blame blame;
+} held;
+
+typedef struct held_list {
+    held *first, *last;
+} held_list;
+
+typedef struct intake_topic {
+    hm_str name;
+    hm_queue queue;
+    hm_map held; /* by entry id: what we believe to be on our pending list */
+    hm_counts counts;
+    int64_t throttle_ms, stored_throttle_ms;
+    int64_t paused_at_ms; /* from when the throttle's pause counts */
+    hm_control rollcall;  /* with the answers that are still to give */
+    int64_t rollcall_at_ms;
+} intake_topic;
+
+struct hm_intake {
+    hm_intake_setup setup;
+    hm_member_info member;
+    hm_store store;
+    hm_redis *reader, *listener;
+    HM_VECTOR(intake_topic) topics;
+
+    hm_arena memory;  /* as long as the intake */
+    hm_arena scratch; /* one call from outside */
+    hm_arena parsing; /* one task */
+    hm_arena outbox;  /* until the finished tasks are stored */
+    hm_buf text;      /* one task */
+
+    held_list waiting, suspects, running, finished;
+    size_t busy; /* slots: waiting and running */
+    enum { NO_SUSPECT, SUSPECT_RUNS, SUSPECT_FINISHED } suspicion;
+
+    enum { NOT_READING, READING, READING_IN_TURN } reading;
+    bool dry;     /* the last read in turn found nothing */
+    bool news;    /* tasks came or were withdrawn since the last wait */
+    bool stopped; /* by hm_intake_stop */
+    size_t turn;  /* the topic that a read in turn starts with */
+    uint64_t audits;
+
+    bool connected, complained;
+    int pause_ms; /* before the next connection; 0 while all is well */
+    int64_t started_ms, connect_at_ms, beat_at_ms, read_at_ms, read_by_ms, recover_at_ms;
+};
+
+static inline void hm_held_push(held_list *list, held *task)
+{
+    task->previous = list->last;
+    task->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = task;
+    list->last = task;
+}
+
+static inline void hm_held_remove(held_list *list, held *task)
+{
+    *(task->previous ? &task->previous->next : &list->first) = task->next;
+    *(task->next ? &task->next->previous : &list->last) = task->previous;
+}
+
+static inline held *hm_held_pop(held_list *list)
+{
+    held *task = list->first;
+
+    if (!task)
+        return NULL;
+    list->first = task->next;
+    *(task->next ? &task->next->previous : &list->last) = NULL;
+    return task;
+}
+
+/* intake.c */
+
+void hm_intake_notice(hm_intake *in, hm_level level, const char *fmt, ...) HM_PRINTF(3, 4);
+
+/* Closes the connections after a failure, and plans the next attempt. */
+void hm_intake_lose(hm_intake *in, const hm_error *why);
+
+/* take.c */
+
+/* Queues a read on the reader, if a slot is free and a topic is not pausing. */
+void hm_intake_queue_read(hm_intake *in, int64_t now_ms);
+bool hm_intake_receive_read(hm_intake *in, hm_error *err);
+
+/*
+ * Compares our pending lists with what we hold. What has left them is withdrawn. What we do not
+ * know, because the answer to a read was lost, is taken up unless a read is under way.
+ */
+bool hm_intake_audit(hm_intake *in, hm_error *err);
+
+/* Ends a blocked read, and hands back the waiting tasks that may not start now. */
+bool hm_intake_retract(hm_intake *in, hm_error *err);
+
+/* settle.c */
+
+/* Stores the finished tasks. With `take`, the next read shares the last round trip. */
+bool hm_intake_settle(hm_intake *in, bool take, hm_error *err);
+
+/* Frees the slot of a task that has left its list. */
+void hm_intake_finish(hm_intake *in, held *task);
+
+/* control.c */
+
+bool hm_intake_subscribe(hm_intake *in, hm_error *err);
+bool hm_intake_listen(hm_intake *in, hm_error *err);
+
+/* Messages can be missed, so this obeys any change of the stored throttles. */
+bool hm_intake_check_throttles(hm_intake *in, hm_error *err);
+bool hm_intake_repeat_rollcalls(hm_intake *in, int64_t now_ms, hm_error *err);
+
+#endif

@@ -1,0 +1,375 @@
+/* Getting tasks: reading them, checking that they are still ours, and giving them out. */
+#include "common/clock.h"
+#include "worker/intake/state.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+static const unsigned char take_lua[] = {
+#include "worker/intake/take.inc"
+    '\0'
+};
+static const hm_script take_script = { take_lua, HM_SCRIPT_DRAINS };
+
+static const unsigned char audit_lua[] = {
+#include "worker/intake/audit.inc"
+    '\0'
+};
+static const hm_script audit_script = { audit_lua, HM_SCRIPT_DRAINS };
+
+static const unsigned char mark_lua[] = {
+#include "worker/intake/mark.inc"
+    '\0'
+};
+static const hm_script mark_script = { mark_lua, HM_SCRIPT_DRAINS };
+
+enum {
+    BLOCK_MS = 5000,
+    SILENCE_MS = 10000, /* past the end of a blocked read, before its connection counts as dead */
+    RECOVER_MS = 4000,  /* between looks for tasks that went to a connection that we gave up */
+    KEPT_TEXT = 1024 * 1024,
+};
+
+static size_t free_slots(const hm_intake *in)
+{
+    size_t slots = (size_t)in->setup.concurrency;
+
+    return slots - HM_MIN(slots, in->busy);
+}
+
+/* When the topic's throttle lets the next task be taken. */
+static int64_t open_at_ms(const intake_topic *topic)
+{
+    if (topic->throttle_ms == HM_THROTTLE_STOPPED)
+        return INT64_MAX;
+    return topic->throttle_ms ? topic->paused_at_ms + topic->throttle_ms : 0;
+}
+
+static void queue_blocking_read(hm_intake *in, const hm_words *keys, size_t count, int64_t ms)
+{
+    hm_words command = hm_words_in(&in->scratch);
+
+    hm_words_add(&command, "XREADGROUP GROUP " HM_WORKER_GROUP " %s COUNT %I BLOCK %I STREAMS",
+                 in->member.guid, (int64_t)count, ms);
+    hm_words_append(&command, keys);
+    for (size_t i = 0; i < keys->count; i++)
+        hm_words_str(&command, HM_STR(">"));
+    hm_redis_queue_words(in->reader, &command);
+    in->reading = READING;
+}
+
+/*
+ * One XREADGROUP will do where every topic can be given the same count. Otherwise a script reads
+ * them in turn, and we block only once it has found them all empty.
+ */
+void hm_intake_queue_read(hm_intake *in, int64_t now_ms)
+{
+    hm_words keys = hm_words_in(&in->scratch), args = hm_words_in(&in->scratch);
+    size_t slots = free_slots(in);
+    int64_t reopen_ms = INT64_MAX;
+    bool throttled = false;
+
+    if (in->reading || !slots)
+        return;
+    hm_words_add(&args, "%s %I", in->member.guid, (int64_t)slots);
+    for (size_t i = 0; i < in->topics.count; i++) {
+        const intake_topic *topic = &in->topics.items[(in->turn + i) % in->topics.count];
+
+        if (open_at_ms(topic) > now_ms) {
+            reopen_ms = HM_MIN(reopen_ms, open_at_ms(topic));
+            continue;
+        }
+        hm_words_str(&keys, topic->queue.key);
+        hm_words_int(&args, topic->throttle_ms ? 1 : (int64_t)slots);
+        throttled = throttled || topic->throttle_ms;
+    }
+    if (!keys.count) {
+        in->read_at_ms = reopen_ms;
+        return;
+    }
+
+    size_t share = slots / keys.count;
+    in->read_by_ms = now_ms + BLOCK_MS + SILENCE_MS;
+    if (keys.count > 1 && (throttled || !share) && !in->dry) {
+        hm_redis_queue_script(in->reader, &take_script, &keys, &args);
+        in->reading = READING_IN_TURN;
+        in->turn++;
+    } else {
+        queue_blocking_read(in, &keys, throttled || !share ? 1 : share,
+                            HM_MIN(BLOCK_MS, reopen_ms - now_ms));
+    }
+}
+
+static hm_str place(char **next, hm_str text)
+{
+    hm_str placed = { *next, text.len };
+
+    if (text.len)
+        memcpy(*next, text.ptr, text.len);
+    (*next)[text.len] = '\0';
+    *next += text.len + 1;
+    return placed;
+}
+
+static held *new_held(hm_intake *in, hm_str id, hm_str message, const hm_task_message *parsed)
+{
+    hm_str gid = hm_as_str(hm_get(parsed->metadata, "gid"));
+    held draft = {
+        .delivery = { .address = parsed->address,
+                      .attempt = (int)HM_MIN(HM_MAX(parsed->address.attempt, 0), INT_MAX - 1) + 1,
+                      .key = { gid.ptr, (size_t)(strrchr(gid.ptr, '.') - gid.ptr) } },
+        .id = id,
+        .message = message,
+        .guid = hm_as_str(hm_get(parsed->metadata, "guid")),
+        .gid = gid,
+        .suspect = parsed->suspect,
+    };
+
+    hm_buf_truncate(&in->text, 0);
+    if (parsed->data.type == HM_UNDEFINED)
+        hm_buf_puts(&in->text, "{}");
+    else
+        hm_json_print(&in->text, parsed->data);
+    draft.delivery.data = hm_buf_str(&in->text);
+
+    hm_address *address = &draft.delivery.address;
+    hm_str *texts[] = { &draft.id,     &draft.message, &draft.guid,         &draft.gid,
+                        &address->jid, &address->gid,  &draft.delivery.key, &draft.delivery.data,
+                        &address->dad, &address->aid };
+    size_t size = sizeof draft;
+    for (size_t i = 0; i < HM_COUNT(texts); i++)
+        size += texts[i]->len + 1;
+
+    held *task = hm_malloc(size);
+    char *next = (char *)(task + 1);
+    for (size_t i = 0; i < HM_COUNT(texts); i++)
+        *texts[i] = place(&next, *texts[i]);
+    memcpy(task, &draft, sizeof draft);
+    if (in->text.capacity > KEPT_TEXT)
+        hm_buf_free(&in->text);
+    return task;
+}
+
+/* What cannot be held, because it is no task or there is no slot for it, goes to `refused`. */
+static void accept_entry(hm_intake *in, intake_topic *topic, hm_str id, hm_str message,
+                         hm_unfinished_list *refused)
+{
+    hm_task_message parsed;
+    hm_error why;
+
+    if (hm_map_get(&topic->held, id))
+        return;
+    hm_arena_reset(&in->parsing);
+
+    bool valid = message.ptr && hm_task_parse(&parsed, message, &in->parsing, &why);
+    if (message.ptr && !valid)
+        hm_intake_notice(in, HM_WARN,
+                         "entry %s of topic \"%s\" is no task: %s; it goes to the dead letters",
+                         id.ptr, topic->name.ptr, why.message);
+    if (!valid || !free_slots(in) || in->stopped || topic->throttle_ms == HM_THROTTLE_STOPPED) {
+        HM_PUSH(&in->scratch, *refused, (hm_unfinished){ id, message, HM_BLAME_NEVER });
+        return;
+    }
+
+    held *task = new_held(in, id, message, &parsed);
+    task->delivery.topic = (size_t)(topic - in->topics.items);
+    task->audit = in->audits;
+    hm_map_put(&topic->held, task->id, task);
+    hm_held_push(task->suspect ? &in->suspects : &in->waiting, task);
+    in->busy++;
+    in->news = true;
+    if (topic->throttle_ms)
+        topic->paused_at_ms = hm_monotonic_ms() + 1; /* the clock is rounded down */
+}
+
+static bool refuse(hm_intake *in, const intake_topic *topic, const hm_unfinished_list *refused,
+                   hm_error *err)
+{
+    return hm_queue_give_back(NULL, &topic->queue, hm_str_of(in->member.guid), refused,
+                              &in->scratch, err);
+}
+
+static bool accept_streams(hm_intake *in, const hm_resp *streams, hm_error *err)
+{
+    HM_EACH (stream, *streams) {
+        HM_EACH (topic, in->topics) {
+            hm_unfinished_list refused = { 0 };
+
+            if (!hm_str_eq(topic->queue.key, hm_resp_at(stream, 0)->text))
+                continue;
+            HM_EACH (entry, *hm_resp_at(stream, 1))
+                accept_entry(in, topic, hm_resp_at(entry, 0)->text, hm_entry_message(entry),
+                             &refused);
+            if (!refuse(in, topic, &refused, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool hm_intake_receive_read(hm_intake *in, hm_error *err)
+{
+    const hm_resp *streams;
+
+    if (!hm_redis_receive(&streams, in->reader, &in->scratch, err))
+        return false;
+    in->dry = in->reading == READING_IN_TURN && !streams->count;
+    in->reading = NOT_READING;
+    return accept_streams(in, streams, err);
+}
+
+static void withdraw(hm_intake *in, held *task)
+{
+    hm_map_remove(&in->topics.items[task->delivery.topic].held, task->id);
+    task->delivery.withdrawn = true;
+    in->news = true;
+}
+
+static void withdraw_missing(hm_intake *in, intake_topic *topic)
+{
+    HM_VECTOR(held *) missing = { 0 };
+    size_t cursor = 0;
+
+    for (held *task; (task = hm_map_next(&topic->held, &cursor));)
+        if (task->audit != in->audits && !task->finished)
+            HM_PUSH(&in->scratch, missing, task);
+    HM_EACH (task, missing)
+        withdraw(in, *task);
+}
+
+static bool audit_topic(hm_intake *in, intake_topic *topic, hm_error *err)
+{
+    hm_arena *arena = &in->scratch;
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    hm_unfinished_list refused = { 0 };
+    const hm_resp *ids, *range;
+
+    hm_words_str(&keys, topic->queue.key);
+    hm_words_add(&args, "%s %I", in->member.guid, (int64_t)INT_MAX);
+    if (!hm_redis_eval(&ids, in->store.redis, &audit_script, &keys, &args, arena, err))
+        return false;
+    HM_EACH (id, *ids) {
+        held *task = hm_map_get(&topic->held, id->text);
+
+        if (task) {
+            task->audit = in->audits;
+        } else if (!in->reading) {
+            if (!hm_redis_call(&range, in->store.redis, arena, err, "XRANGE %S %S %S",
+                               topic->queue.key, id->text, id->text))
+                return false;
+            accept_entry(in, topic, id->text, hm_entry_message(hm_resp_at(range, 0)), &refused);
+        }
+    }
+    withdraw_missing(in, topic);
+    return refuse(in, topic, &refused, err);
+}
+
+bool hm_intake_audit(hm_intake *in, hm_error *err)
+{
+    in->audits++;
+    HM_EACH (topic, in->topics)
+        if (!audit_topic(in, topic, err))
+            return false;
+    if (!in->reading)
+        in->recover_at_ms = hm_monotonic_ms() + RECOVER_MS;
+    return true;
+}
+
+static void hand_back(hm_intake *in, held_list *list)
+{
+    for (held *task = list->first, *next; task; task = next) {
+        next = task->next;
+        if (in->stopped || in->topics.items[task->delivery.topic].throttle_ms) {
+            hm_held_remove(list, task);
+            task->blame = HM_BLAME_NEVER;
+            hm_intake_finish(in, task);
+        }
+    }
+}
+
+/*
+ * Hanging up ends a blocked read without the rights that CLIENT UNBLOCK needs. Once Redis has hung
+ * up too, the next audit finds whatever it delivered at the last moment.
+ */
+static bool cancel_read(hm_intake *in, hm_error *err)
+{
+    shutdown(hm_redis_fd(in->reader), SHUT_WR);
+    hm_redis_receive(NULL, in->reader, &in->scratch, err);
+    hm_redis_disconnect(in->reader);
+    in->reading = NOT_READING;
+    in->recover_at_ms = 0;
+    return hm_redis_connect(in->reader, err);
+}
+
+bool hm_intake_retract(hm_intake *in, hm_error *err)
+{
+    hand_back(in, &in->waiting);
+    hand_back(in, &in->suspects);
+    return !in->reading || cancel_read(in, err);
+}
+
+/* Replies are stored first, so that if this task kills us it takes no finished work along. */
+static bool mark_started(hm_intake *in, held *task, hm_error *err)
+{
+    hm_words keys = hm_words_in(&in->scratch), args = hm_words_in(&in->scratch);
+    const hm_resp *ours;
+
+    hm_words_str(&keys, in->topics.items[task->delivery.topic].queue.key);
+    hm_words_add(&args, "%s %S %I", in->member.guid, task->id, (int64_t)HM_STARTED_MARK);
+    if (!hm_intake_settle(in, false, err) ||
+        !hm_redis_eval(&ours, in->store.redis, &mark_script, &keys, &args, &in->scratch, err))
+        return false;
+    if (!hm_resp_int(ours, 0))
+        withdraw(in, task);
+    return true;
+}
+
+static held *next_suspect(hm_intake *in)
+{
+    held *task = in->suspects.first;
+    hm_error err;
+
+    if (!in->connected)
+        return NULL;
+
+    /* One that has finished would be blamed for a crash until its reply is stored. */
+    if (in->suspicion == SUSPECT_FINISHED && !hm_intake_settle(in, false, &err)) {
+        hm_intake_lose(in, &err);
+        return NULL;
+    }
+    if (!task || in->suspicion != NO_SUSPECT)
+        return NULL;
+    if (!task->delivery.withdrawn && !mark_started(in, task, &err)) {
+        hm_intake_lose(in, &err);
+        return NULL;
+    }
+    return hm_held_pop(&in->suspects);
+}
+
+hm_delivery *hm_intake_next(hm_intake *intake)
+{
+    for (held *task; (task = next_suspect(intake)) || (task = hm_held_pop(&intake->waiting));) {
+        if (task->delivery.withdrawn) {
+            hm_intake_finish(intake, task);
+            continue;
+        }
+        if (task->suspect)
+            intake->suspicion = SUSPECT_RUNS;
+        hm_held_push(&intake->running, task);
+        return &task->delivery;
+    }
+    return NULL;
+}
+
+bool hm_intake_has_waiting(const hm_intake *intake)
+{
+    return intake->waiting.first || intake->suspects.first;
+}
+
+hm_str hm_delivery_metadata(const hm_delivery *delivery, hm_arena *arena)
+{
+    const held *task = (const held *)delivery;
+
+    return hm_json_text(arena, hm_get(hm_json_read(task->message, arena), "metadata"));
+}

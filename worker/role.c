@@ -1,0 +1,157 @@
+#include "worker/role.h"
+
+#include "common/clock.h"
+#include "worker/command/protocol.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static const hm_protocol_ops *const protocols[] = {
+    [HM_PROTOCOL_ONCE] = &hm_protocol_once,
+    [HM_PROTOCOL_LINES] = &hm_protocol_lines,
+};
+
+/* The order of the descriptors that are polled. */
+enum { SIGNAL_FD = HM_INTAKE_FDS, EXITS_FD, FIRST_CHILD_FD };
+
+/* Of stop_timeout, what is kept for handing tasks back before the supervisor loses patience. */
+enum { LEAVING_MS = 250 };
+
+typedef struct worker {
+    hm_process *process;
+    const hm_protocol_ops *protocol;
+    hm_runner runner;
+    struct pollfd *fds;
+    int exits_fd; /* readable after a SIGCHLD */
+    int64_t abandon_at_ms;
+} worker;
+
+static void log_notice(hm_level level, const char *message, void *context)
+{
+    (void)context;
+    hm_log(level, "%s", message);
+}
+
+static bool watch_exits(int *out, hm_error *err)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    *out = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return *out >= 0 || hm_fail(err, HM_FAILED, "cannot watch commands: %s", strerror(errno));
+}
+
+static void wait_for_events(worker *self)
+{
+    hm_runner *runner = &self->runner;
+    int64_t deadline_ms = HM_MIN(runner->step_at_ms, self->abandon_at_ms);
+    struct pollfd *next = self->fds + FIRST_CHILD_FD;
+    struct signalfd_siginfo info;
+
+    self->fds[SIGNAL_FD] = (struct pollfd){ .fd = self->process->signal_fd, .events = POLLIN };
+    self->fds[EXITS_FD] = (struct pollfd){ .fd = self->exits_fd, .events = POLLIN };
+    HM_EACH (child, runner->children) {
+        hm_child_prepare(*child, next);
+        next += HM_CHILD_FDS;
+        deadline_ms = HM_MIN(deadline_ms, (*child)->kill_at_ms);
+    }
+    hm_intake_wait(runner->intake, self->fds, (size_t)(next - self->fds), deadline_ms);
+
+    bool exits = self->fds[EXITS_FD].revents && read(self->exits_fd, &info, sizeof info) > 0;
+    hm_child_report_flood(false);
+    next = self->fds + FIRST_CHILD_FD;
+    HM_EACH (child, runner->children) {
+        hm_child_serve(*child, next, exits);
+        next += HM_CHILD_FDS;
+    }
+}
+
+static void begin_stop(worker *self)
+{
+    int64_t timeout_ms = self->runner.stop_timeout_ms;
+
+    self->runner.stopping = true;
+    self->abandon_at_ms = hm_monotonic_ms() + timeout_ms - HM_MIN(timeout_ms / 10, LEAVING_MS);
+    hm_intake_stop(self->runner.intake);
+}
+
+static bool serve(worker *self, hm_error *err)
+{
+    hm_runner *runner = &self->runner;
+
+    for (;;) {
+        if (hm_process_stopping(self->process) && !runner->stopping)
+            begin_stop(self);
+        hm_arena_reset(&runner->scratch);
+        runner->step_at_ms = INT64_MAX;
+        self->protocol->step(runner);
+        if (runner->stopping && !runner->children.count)
+            break;
+        if (hm_monotonic_ms() >= self->abandon_at_ms) {
+            hm_log(HM_WARN,
+                   "\"%s\" did not finish within stop_timeout; it is killed, and its work "
+                   "will be done again",
+                   runner->program);
+            self->protocol->abandon(runner);
+            break;
+        }
+        if (!hm_intake_send(runner->intake, true, err))
+            return false;
+        hm_process_ready(self->process, hm_intake_connected(runner->intake));
+        hm_process_alive(self->process);
+        wait_for_events(self);
+    }
+
+    /* Replies that Redis did not take are no failure of the stop: their tasks are still there. */
+    if (!hm_intake_leave(runner->intake, self->abandon_at_ms, err))
+        hm_log(HM_WARN, "%s", err->message);
+    return true;
+}
+
+bool hm_worker_role_run(hm_process *self, hm_error *err)
+{
+    const hm_worker_config *config = self->worker;
+    const hm_intake_setup setup = {
+        .url = self->config->redis.url,
+        .space = self->config->space,
+        .app = config->app,
+        .topics = config->topics,
+        .concurrency = config->concurrency,
+        .guid = self->guid,
+        .predecessor = self->predecessor,
+        .notice = log_notice,
+    };
+    worker state = {
+        .process = self,
+        .protocol = protocols[config->protocol],
+        .runner = { .config = config,
+                    .program = config->command.items[0],
+                    .stop_timeout_ms = self->config->stop_timeout_ms },
+        .exits_fd = -1,
+        .abandon_at_ms = INT64_MAX,
+    };
+    hm_runner *runner = &state.runner;
+
+    if (!hm_intake_open(&runner->intake, &setup, err))
+        return false;
+
+    size_t most = state.protocol->child_for_each_task ? (size_t)config->concurrency : 1;
+    state.fds = HM_NEW_ARRAY(&runner->memory, struct pollfd, FIRST_CHILD_FD + most * HM_CHILD_FDS);
+    bool ok = hm_launcher_open(&runner->launcher, config, most, err) &&
+              watch_exits(&state.exits_fd, err) && serve(&state, err);
+
+    state.protocol->abandon(runner);
+    hm_child_report_flood(true);
+    if (state.exits_fd >= 0)
+        close(state.exits_fd);
+    hm_launcher_close(&runner->launcher);
+    hm_intake_close(runner->intake);
+    hm_arena_free(&runner->memory);
+    hm_arena_free(&runner->scratch);
+    return ok;
+}
