@@ -1,6 +1,7 @@
 #include "supervisor/role.h"
 
 #include "scout/scout.h"
+#include "worker/role.h"
 
 /* With its length, so that no two lists of texts read alike. */
 static void add_text(hm_buf *out, const char *text)
@@ -8,10 +9,24 @@ static void add_text(hm_buf *out, const char *text)
     hm_buf_printf(out, " %zu:%s", hm_str_of(text).len, text ? text : "");
 }
 
+static void add_names(hm_buf *out, const hm_names *names)
+{
+    hm_buf_printf(out, " %zu*", names->count);
+    HM_EACH (name, *names)
+        add_text(out, *name);
+}
+
 static void add_number(hm_buf *out, int64_t number)
 {
     hm_buf_putc(out, ' ');
     hm_buf_int(out, number);
+}
+
+static void add_store(hm_buf *out, const hm_config *config)
+{
+    add_text(out, config->redis.url);
+    add_text(out, config->space);
+    add_number(out, config->partitions);
 }
 
 static void describe_redis(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
@@ -25,13 +40,43 @@ static void describe_redis(hm_buf *out, const hm_config *config, const hm_worker
     add_number(out, (int64_t)config->redis.max_memory);
 }
 
+static void describe_worker(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    add_store(out, config);
+    add_number(out, config->stop_timeout_ms);
+    add_text(out, worker->app);
+    add_names(out, &worker->topics);
+    add_names(out, &worker->command);
+    add_names(out, &worker->env);
+    add_text(out, worker->directory);
+    add_text(out, worker->user);
+    add_number(out, worker->protocol);
+    add_number(out, worker->concurrency);
+}
+
 static bool redis_wanted(const hm_config *config)
 {
     return config->redis.embedded;
 }
 
+static int count_workers(const hm_config *config, const hm_worker_config *worker)
+{
+    (void)config;
+    return worker->processes;
+}
+
+/* A worker keeps the privilege to run its command as another user. */
+static const char *worker_user(const hm_config *config, const hm_worker_config *worker)
+{
+    bool own = worker->user && !hm_str_is(hm_str_of(config->user), worker->user);
+
+    return own ? NULL : config->user;
+}
+
 const hm_role hm_roles[] = {
     { "redis", .server = &hm_redis_server, .wanted = redis_wanted, .describe = describe_redis },
+    { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
+      .user = worker_user, .describe = describe_worker },
 };
 
 const size_t hm_role_count = HM_COUNT(hm_roles);

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness import System
+from supervised import MANIFEST, config_with
 from worker_rig import Rig
 
 _apps = itertools.count(1)
@@ -62,3 +63,13 @@ def app():
 def rig(new_system):
     """A private Redis with no supervisor, for workers on their own."""
     return Rig(new_system(redis=["--appendfsync", "no"]))
+
+
+@pytest.fixture
+def working(new_system):
+    """Starts supervised.py's app, with a worker's script, its settings and any others."""
+    def start(script, settings="", more=""):
+        made = new_system(config_with(script, settings) + more)
+        made.write("app.yaml", MANIFEST)
+        return made.start()
+    return start
