@@ -238,35 +238,42 @@ static hm_node *locate(hm_loader *loader, const hm_node *ref)
 
 static hm_node *resolve(hm_loader *loader, hm_node *node, enum zone zone);
 
-static hm_node *new_like(hm_loader *loader, const hm_node *node)
+/* A copy of a list or an object that has only its first entries. */
+static hm_node *copy_first(hm_loader *loader, const hm_node *node, size_t count)
 {
-    hm_node *like = hm_node_new(loader->arena, node->value, node->place);
+    hm_node *copy = hm_node_new(loader->arena, node->value, node->place);
 
-    like->defines = node->defines;
-    return like;
+    copy->defines = node->defines;
+    for (size_t i = 0; i < count; i++)
+        hm_node_add(loader->arena, copy, node->entries.items[i]);
+    return copy;
 }
 
-/* A copy of a list or an object, less its $ref. At the root, only `app` is the manifest. */
-static hm_node *resolve_entries(hm_loader *loader, const hm_node *node, enum zone zone)
+/*
+ * A list or an object less its $ref: a copy, unless that would be the same. At the root, only `app`
+ * is the manifest.
+ */
+static hm_node *resolve_entries(hm_loader *loader, hm_node *node, enum zone zone)
 {
-    hm_node *copy = new_like(loader, node);
     const hm_node *ref = reference_of(node);
+    hm_node *result = ref ? copy_first(loader, node, 0) : node;
 
     loader->depth++;
-    HM_EACH (entry, node->entries) {
-        hm_node_entry made = *entry;
+    for (size_t i = 0; hm_within_limits(loader, result, node->place) && i < node->entries.count;
+         i++) {
+        hm_node_entry entry = node->entries.items[i];
 
-        if (!hm_within_limits(loader, copy, entry->place))
-            break;
-        if (entry->node == ref && hm_str_is(entry->key, "$ref"))
+        if (ref && hm_str_is(entry.key, "$ref"))
             continue;
-        if (zone != ROOT || hm_str_is(entry->key, "app"))
-            made.node = resolve(loader, entry->node, zone_within(zone, entry->key));
-        hm_node_add(loader->arena, copy, made);
+        if (zone != ROOT || hm_str_is(entry.key, "app"))
+            entry.node = resolve(loader, entry.node, zone_within(zone, entry.key));
+        if (result == node && entry.node != node->entries.items[i].node)
+            result = copy_first(loader, node, i);
+        if (result != node)
+            hm_node_add(loader->arena, result, entry);
     }
-    hm_within_limits(loader, copy, node->place);
     loader->depth--;
-    return copy;
+    return result;
 }
 
 /* The resolved target, or NULL: after an error, and where a schema meets itself. */
@@ -287,7 +294,7 @@ static hm_node *follow(hm_loader *loader, const hm_node *ref, enum zone zone)
     return target;
 }
 
-static hm_node *resolve_reference(hm_loader *loader, const hm_node *node, enum zone zone)
+static hm_node *resolve_reference(hm_loader *loader, hm_node *node, enum zone zone)
 {
     hm_node *target = follow(loader, reference_of(node), zone);
 

@@ -2,6 +2,8 @@
 
 #include "common/calendar.h"
 
+#include <math.h>
+
 /* Traces the parts of one expression's source back to their nodes. */
 struct tracer {
     hm_compiler *c;
@@ -174,39 +176,47 @@ void hm_read_flag_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
     hm_read_scalar_expr(c, entry, member);
 }
 
-/* Whether a literal cannot stand for a number, or for seconds. */
-static bool is_no_number(const hm_node *node, bool seconds)
+/* Whether a literal cannot stand for a number. */
+static bool is_no_number(hm_compiler *c, const hm_node *node)
 {
-    hm_str text = hm_as_str(node->value);
-    int64_t unused;
-    hm_error err;
-
-    if (!text.ptr || hm_is_braced(node))
-        return hm_node_is(node, HM_BOOLEAN);
-    return !hm_str_to_int(&unused, text) && !(seconds && hm_duration_parse(&unused, text, &err));
+    if (hm_node_is(node, HM_STRING) && !hm_is_braced(node))
+        return !node->value.string.len || isnan(hm_to_number(c->scratch, node->value));
+    return hm_node_is(node, HM_BOOLEAN);
 }
 
 void hm_read_number_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    if (is_no_number(entry->node, false))
+    if (is_no_number(c, entry->node))
         hm_expect(c, entry, HM_NUMBER);
     hm_read_scalar_expr(c, entry, member);
 }
 
+/* A literal such as 5m becomes its seconds. False for a literal that is no time. */
+static bool read_seconds(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_node_entry seconds = *entry;
+    int64_t ms;
+    hm_error err;
+
+    if (hm_duration_parse(&ms, hm_as_str(entry->node->value), &err))
+        seconds.node = hm_node_new(c->scratch, hm_number((double)ms / 1000), entry->node->place);
+    hm_read_scalar_expr(c, &seconds, member);
+    return !is_no_number(c, seconds.node);
+}
+
 void hm_read_seconds_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    if (is_no_number(entry->node, true))
-        hm_refuse(c->critic, entry->node->place, "\"%.*s\" must be a number of seconds",
+    if (!read_seconds(c, entry, member))
+        hm_refuse(c->critic, entry->node->place,
+                  "\"%.*s\" must be a number of seconds, or a duration such as 5m",
                   HM_NAME(entry->key));
-    hm_read_scalar_expr(c, entry, member);
 }
 
 void hm_read_sleep_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    if (is_no_number(entry->node, true))
+    if (!read_seconds(c, entry, member))
         hm_caution(c->critic, entry->node->place,
                    "the hook will not sleep: this is neither seconds nor a duration such as 5m");
-    hm_read_scalar_expr(c, entry, member);
 }
 
 void hm_read_maps(hm_compiler *c, const hm_node_entry *entry, void *member)

@@ -45,6 +45,10 @@ void hm_node_add(hm_arena *arena, hm_node *parent, hm_node_entry entry)
         return;
     }
     parent->weight += entry.key.len / BYTES_PER_WEIGHT;
+    if (!count) { /* most lists and objects are tiny */
+        parent->entries.items = HM_NEW(arena, hm_node_entry);
+        parent->entries.capacity = 1;
+    }
     HM_PUSH(arena, parent->entries, entry);
     if (!entry.key.ptr || count < SCANNED_ENTRIES)
         return;

@@ -66,6 +66,13 @@ START_TEST(maps_keep_their_lists_and_nulls)
 }
 END_TEST
 
+START_TEST(a_literal_duration_becomes_seconds)
+{
+    ck_assert_str_eq(evaluated(accepted(GRAPH("", "expire: 2h"))->graphs.items[0]->expire), "7200");
+    ck_assert_str_eq(evaluated(activity_x(ONE("type: hook, sleep: 250ms"))->sleep), "0.25");
+}
+END_TEST
+
 START_TEST(what_a_type_ignores_is_left_out)
 {
     const hm_activity *x =
@@ -227,8 +234,8 @@ END_TEST
 Suite *hm_test_suite(void)
 {
     return HM_SUITE("model", a_sound_manifest_with_inert_spellings_draws_no_comment,
-                    maps_keep_their_lists_and_nulls, what_a_type_ignores_is_left_out,
-                    job_maps_are_split_into_leaves,
+                    maps_keep_their_lists_and_nulls, a_literal_duration_becomes_seconds,
+                    what_a_type_ignores_is_left_out, job_maps_are_split_into_leaves,
                     conditions_have_numbers_for_codes_and_200_by_default,
                     retry_is_a_table_of_codes_or_a_back_off, stats_signals_and_rules_are_compiled,
                     a_source_is_restored_without_its_files_and_a_damaged_one_is_refused,

@@ -203,6 +203,15 @@ START_TEST(bombs_of_aliases_references_and_long_texts_are_refused)
 }
 END_TEST
 
+START_TEST(the_copied_paths_of_a_deep_and_wide_job_map_are_limited)
+{
+    limits.expansion = 40;
+    assert_refused(ONE("type: hook, job: {maps: {a: {b: {c: {d: {e: {f: "
+                       "{g: 1, h: 1, i: 1, j: 1, k: 1, l: 1}}}}}}}}"),
+                   "job.maps have more than 40 steps in all (limits.expansion)");
+}
+END_TEST
+
 START_TEST(the_size_limit_counts_every_file)
 {
     limits.manifest = 1000;
@@ -223,5 +232,6 @@ Suite *hm_test_suite(void)
         a_reference_is_relative_to_the_file_that_holds_it,
         keys_beside_a_reference_override_its_target, a_bad_reference_is_refused_where_it_stands,
         only_a_schema_may_contain_itself, nesting_is_limited_however_it_comes_about,
-        bombs_of_aliases_references_and_long_texts_are_refused, the_size_limit_counts_every_file);
+        bombs_of_aliases_references_and_long_texts_are_refused,
+        the_copied_paths_of_a_deep_and_wide_job_map_are_limited, the_size_limit_counts_every_file);
 }
