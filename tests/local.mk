@@ -2,11 +2,16 @@
 if HAVE_CHECK
 check_LTLIBRARIES = tests/unit/libunit.la
 tests_unit_libunit_la_SOURCES = tests/unit/unit.c tests/unit/unit.h
+tests_unit_libunit_la_SOURCES += tests/unit/expr_fixture.c tests/unit/expr_fixture.h
 tests_unit_libunit_la_SOURCES += tests/unit/manifest.c tests/unit/manifest.h
 LDADD = tests/unit/libunit.la libcore.la $(CHECK_LIBS)
 
 unit_tests =
 unit_tests += tests/unit/config
+unit_tests += tests/unit/expr
+unit_tests += tests/unit/expr_append
+unit_tests += tests/unit/expr_functions
+unit_tests += tests/unit/expr_limits
 unit_tests += tests/unit/json
 unit_tests += tests/unit/model
 unit_tests += tests/unit/model_files

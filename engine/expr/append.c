@@ -1,7 +1,7 @@
 #include "engine/expr/append.h"
 
-/* Anything shorter is copied: that is cheaper than keeping track of it. */
-enum { SHARED_BYTES = 128 };
+/* Anything smaller is copied: that is cheaper than keeping track of it. */
+enum { SHARED_BYTES = 128, COPIED_MEMBERS = 7 };
 
 /* A draft is flattened once its replaced members outnumber its live ones by this much. */
 enum { STALE_RATIO = 4, STALE_ALLOWANCE = 64 };
@@ -100,6 +100,13 @@ static draft *draft_of(hm_value value)
     return (void *)value.object;
 }
 
+static void put_all(hm_eval *ev, hm_value object, hm_members members)
+{
+    HM_EACH (member, members)
+        if (!hm_put_member(ev, object, member->key, member->value))
+            return;
+}
+
 hm_value hm_plain_object(hm_eval *ev, hm_value value)
 {
     if (value.type != HM_DRAFT)
@@ -108,11 +115,8 @@ hm_value hm_plain_object(hm_eval *ev, hm_value value)
     draft *self = draft_of(value);
     if (!self->plain) {
         hm_value plain = hm_object_new(ev->arena);
-        hm_members members = hm_object_members(self->journal->base);
 
-        HM_EACH (member, members)
-            if (!hm_put_member(ev, plain, member->key, member->value))
-                break;
+        put_all(ev, plain, hm_object_members(self->journal->base));
         for (const change *c = self->journal->first; c && c->serial < self->count; c = c->next)
             if (!hm_put_member(ev, plain, c->member.key, c->member.value))
                 break;
@@ -155,35 +159,35 @@ static journal *journal_for(hm_eval *ev, hm_value object)
     return fresh;
 }
 
-/* A small plain object is copied, because a journal's table alone is larger. */
-static bool is_small(hm_value object)
+static void record(hm_eval *ev, journal *j, hm_member member)
 {
-    enum { SMALL_MEMBERS = 8 };
+    change *added = HM_NEW(ev->arena, change);
 
-    return object.type == HM_OBJECT && hm_object_members(object).count < SMALL_MEMBERS;
+    *added = (change){ member, j->count++, NULL, hm_map_get(&j->newest, member.key) };
+    *(j->last ? &j->last->next : &j->first) = added;
+    j->last = added;
+    hm_map_put(&j->newest, member.key, added);
 }
 
-hm_value hm_object_with(hm_eval *ev, hm_value object, hm_str key, hm_value value)
+hm_value hm_object_with(hm_eval *ev, hm_value object, hm_members added)
 {
-    if (!hm_spend(ev, 2 * (size_t)HM_COST_MEMBER + 4 * key.len) ||
-        !hm_afford(ev, 1, sizeof(change)))
-        return object;
-    if (is_small(object)) {
-        hm_value copy = hm_object_new(ev->arena);
-        hm_members members = hm_object_members(object);
+    hm_members old = hm_object_members(object);
 
-        HM_EACH (member, members)
-            hm_put_member(ev, copy, member->key, member->value);
-        hm_put_member(ev, copy, key, value);
+    if (object.type == HM_OBJECT && old.count < added.count + COPIED_MEMBERS) {
+        hm_value copy = hm_object_new(ev->arena);
+
+        put_all(ev, copy, old);
+        put_all(ev, copy, added);
         return copy;
     }
 
     journal *j = journal_for(ev, object);
-    change *added = HM_NEW(ev->arena, change);
-    *added = (change){ { key, value }, j->count++, NULL, hm_map_get(&j->newest, key) };
-    *(j->last ? &j->last->next : &j->first) = added;
-    j->last = added;
-    hm_map_put(&j->newest, key, added);
+    HM_EACH (member, added) {
+        if (!hm_spend(ev, 2 * (size_t)HM_COST_MEMBER + 4 * member->key.len) ||
+            !hm_afford(ev, 1, sizeof(change)))
+            break;
+        record(ev, j, *member);
+    }
 
     draft *result = HM_NEW(ev->arena, draft);
     *result = (draft){ j, j->count, NULL };

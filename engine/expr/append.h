@@ -24,8 +24,8 @@ static inline hm_type hm_type_of(hm_value value)
 hm_value hm_string_append(hm_eval *ev, hm_str head, hm_str tail);
 hm_value hm_array_append(hm_eval *ev, hm_value array, const hm_value *items, size_t count);
 
-/* The object, with one member added or replaced. */
-hm_value hm_object_with(hm_eval *ev, hm_value object, hm_str key, hm_value value);
+/* The object, with members added or replaced. */
+hm_value hm_object_with(hm_eval *ev, hm_value object, hm_members added);
 
 /* As hm_object_find, for drafts too. */
 const hm_value *hm_find_member(hm_eval *ev, hm_value object, hm_str key);

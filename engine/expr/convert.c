@@ -7,6 +7,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* Parsing a number, for each of its bytes. */
 enum { COST_DIGIT = 12 };
@@ -18,17 +19,36 @@ static bool is_compound(hm_value value)
     return type == HM_ARRAY || type == HM_OBJECT || type == HM_DATE;
 }
 
+/* Most fractions, such as prices, have a few places, and need no search for their digits. */
+static bool print_short_fraction(hm_buf *buf, double number)
+{
+    enum { MILLION = 1000000 };
+    double millionths = round(fabs(number) * MILLION);
+
+    if (!(millionths < 1e15) || millionths / MILLION != fabs(number))
+        return false;
+    hm_buf_puts(buf, number < 0 ? "-" : "");
+    hm_buf_int(buf, (int64_t)millionths / MILLION);
+    hm_buf_putc(buf, '.');
+    for (int64_t rest = (int64_t)millionths % MILLION; rest; rest = rest * 10 % MILLION)
+        hm_buf_putc(buf, (char)('0' + rest * 10 / MILLION));
+    return true;
+}
+
 static bool write_number(hm_eval *ev, hm_buf *buf, double number)
 {
-    size_t before = buf->len;
-
-    hm_number_print(buf, number);
-
-    /* The shortest digits of a fraction take one try, or up to three if they are many. */
-    size_t length = buf->len - before, tries = length > DBL_DIG ? 4 : 1;
     bool whole = fabs(number) <= 0x1p53 && number == trunc(number);
-    return hm_spend(ev, whole ? HM_COST_NODE + 2 * length : tries * HM_COST_PRINTF) &&
-           hm_allow_bytes(ev, (double)buf->len);
+    size_t before = buf->len, cost = 3 * (size_t)HM_COST_NODE;
+
+    if (whole || !isfinite(number)) {
+        hm_number_print(buf, number);
+    } else if (!print_short_fraction(buf, number)) {
+        /* The search takes one try or several, each the slower the further the number is from 1. */
+        hm_number_print(buf, number);
+        cost =
+            (buf->len - before > DBL_DIG ? 4 : 2) * (HM_COST_PRINTF + (size_t)abs(ilogb(number)));
+    }
+    return hm_spend(ev, cost) && hm_allow_bytes(ev, (double)buf->len);
 }
 
 static bool write_items(hm_eval *ev, hm_buf *buf, const hm_value *items, size_t count,

@@ -15,6 +15,11 @@ static hm_value run_get(hm_eval *ev, const hm_call *call)
     return found;
 }
 
+static hm_value with_member(hm_eval *ev, hm_value object, hm_str key, hm_value value)
+{
+    return hm_object_with(ev, object, (hm_members){ &(hm_member){ key, value }, 1 });
+}
+
 static hm_value with_item(hm_eval *ev, hm_value array, size_t index, hm_value item)
 {
     hm_array old = hm_items(array);
@@ -34,7 +39,7 @@ static hm_value with_property(hm_eval *ev, const hm_call *call, hm_value target,
     uint32_t index;
 
     if (hm_type_of(target) == HM_OBJECT)
-        return call->discarded ? target : hm_object_with(ev, target, key, value);
+        return call->discarded ? target : with_member(ev, target, key, value);
     if (target.type != HM_ARRAY)
         return hm_raise(ev, HM_FAILED, "cannot set %s on %s", hm_excerpt(ev->arena, key),
                         hm_type_name(target.type));
@@ -56,17 +61,22 @@ static hm_value run_set(hm_eval *ev, const hm_call *call)
     return with_property(ev, call, target_of(ev, call), key, hm_arg(call, 2));
 }
 
+static hm_value assign(hm_eval *ev, const hm_call *call, hm_value target, hm_entries source)
+{
+    if (hm_type_of(target) == HM_OBJECT && source.members && !call->discarded)
+        return hm_object_with(ev, target, (hm_members){ source.members, source.count });
+    for (size_t i = 0; i < source.count && hm_spend(ev, HM_COST_NODE); i++)
+        target = with_property(ev, call, target, hm_entry_key(ev, &source, i),
+                               hm_entry_value(&source, i));
+    return target;
+}
+
 static hm_value run_assign(hm_eval *ev, const hm_call *call)
 {
     hm_value target = target_of(ev, call);
 
-    for (size_t i = 1; i < call->count; i++) {
-        hm_entries source = hm_entries_of(ev, call->args[i]);
-
-        for (size_t j = 0; j < source.count && hm_spend(ev, HM_COST_NODE); j++)
-            target = with_property(ev, call, target, hm_entry_key(ev, &source, j),
-                                   hm_entry_value(&source, j));
-    }
+    for (size_t i = 1; i < call->count; i++)
+        target = assign(ev, call, target, hm_entries_of(ev, call->args[i]));
     return target;
 }
 
@@ -166,7 +176,7 @@ static hm_value define(hm_eval *ev, hm_value object, hm_str key, hm_value descri
     hm_property(&enumerable, ev, descriptor, HM_STR("enumerable"));
     if (!hm_is_truthy(enumerable) && !hm_find_member(ev, object, key))
         return object;
-    return hm_object_with(ev, object, key, value);
+    return with_member(ev, object, key, value);
 }
 
 static hm_value run_define_one(hm_eval *ev, const hm_call *call)

@@ -11,8 +11,8 @@ static const hm_family *const families[] = {
     &hm_cron_family,
 };
 
-/* A right name in a wrong family is a better guess than a near spelling. */
-static bool refuse_name(hm_str name, hm_str member, hm_error *err)
+/* Guesses that either the family or the member is right. */
+static bool refuse_name(hm_str name, hm_str family, hm_str member, hm_error *err)
 {
     hm_suggestion best = { .wanted = name };
     hm_arena scratch = { 0 };
@@ -20,14 +20,17 @@ static bool refuse_name(hm_str name, hm_str member, hm_error *err)
 
     for (size_t i = 0; i < HM_COUNT(families); i++) {
         HM_EACH (function, *families[i]) {
-            hm_str full = hm_join(&scratch, "%s.%s", families[i]->name, function->name);
+            bool same_member = hm_str_is(member, function->name);
 
+            if (!same_member && !hm_str_is(family, families[i]->name))
+                continue;
+            hm_str full = hm_join(&scratch, "%s.%s", families[i]->name, function->name);
             hm_suggest(&best, full);
-            if (!namesake.ptr && hm_str_is(member, function->name))
+            if (same_member && !namesake.ptr)
                 namesake = full;
         }
     }
-    if (namesake.ptr && (!best.nearest.ptr || best.distance > 1))
+    if (namesake.ptr && !best.nearest.ptr)
         best.nearest = namesake;
     hm_fail(err, HM_INVALID, "no function named %s%s", hm_excerpt(&scratch, name),
             hm_did_you_mean(&best));
@@ -49,7 +52,7 @@ bool hm_function_find(const hm_function **out, hm_str name, hm_error *err)
             }
         }
     }
-    return refuse_name(name, member.ptr ? member : name, err);
+    return refuse_name(name, family, member.ptr ? member : name, err);
 }
 
 static size_t clamp(double position, size_t length)

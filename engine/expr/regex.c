@@ -6,8 +6,10 @@
 #define PCRE2_CODE_UNIT_WIDTH 16
 #include <pcre2.h>
 
-enum { MAX_PATTERN_BYTES = 16384, MATCH_LIMIT = 50000000, HEAP_LIMIT_KIB = 32 * 1024 };
-enum { COST_COMPILE = 2000, COST_COMPILED_BYTE = 40, COST_STEP = 24, COST_CONVERT = 4 };
+enum { MAX_PATTERN_BYTES = 16384, OPTIMIZED_BYTES = 200 };
+enum { MATCH_LIMIT = 10000000, HEAP_LIMIT_KIB = 32 * 1024 };
+enum { COST_COMPILE = 2000, COST_COMPILED_BYTE = 40, COST_CONVERT = 4 };
+enum { COST_STEP = 20, COST_CLASS_MEMBER = 6 };
 
 /* PCRE2 allocates in the evaluation's arena, so none of this is ever freed. */
 typedef struct hm_regex {
@@ -33,6 +35,11 @@ static void release(void *memory, void *context)
 {
     (void)memory;
     (void)context;
+}
+
+static size_t unit_cost(const hm_pcre_pattern *pattern)
+{
+    return 2 + COST_CLASS_MEMBER * pattern->widest_class;
 }
 
 static size_t longest_capture(const pcre2_callout_block *step)
@@ -62,7 +69,7 @@ static int pay_for_step(pcre2_callout_block *step, void *context)
     regex->position = here;
 
     size_t cost = COST_STEP + 2 * (size_t)step->capture_top + pattern->text.len / 64 +
-                  (moved + ahead) * (2 + pattern->widest_class / 16);
+                  (moved + ahead) * unit_cost(pattern);
     return hm_spend(regex->ev, cost) ? 0 : PCRE2_ERROR_CALLOUT;
 }
 
@@ -128,7 +135,8 @@ static const char *compile(hm_regex *regex, hm_str source)
         return problem;
 
     /* Making repeats possessive takes time that is quadratic in the pattern. */
-    uint32_t options = PCRE2_AUTO_CALLOUT | PCRE2_MATCH_UNSET_BACKREF | PCRE2_NO_AUTO_POSSESS;
+    uint32_t options = PCRE2_AUTO_CALLOUT | PCRE2_MATCH_UNSET_BACKREF |
+                       (source.len > OPTIMIZED_BYTES ? PCRE2_NO_AUTO_POSSESS : 0);
     units = to_utf16(&count, hm_buf_str(&regex->pattern.text));
     regex->code = pcre2_compile(units, count, options, &code, &offset, regex->compiling);
     free(units);
@@ -162,7 +170,9 @@ double hm_regex_search(hm_eval *ev, hm_str pattern, hm_str subject)
     hm_regex *regex = regex_for(ev, pattern);
     size_t count;
 
-    if (!regex || !hm_spend(ev, HM_COST_MEMBER + COST_CONVERT * subject.len))
+    /* One item may scan the whole subject before the next step can stop it. */
+    if (!regex ||
+        !hm_spend(ev, HM_COST_MEMBER + (COST_CONVERT + unit_cost(&regex->pattern)) * subject.len))
         return -1;
     regex->position = 0;
 
@@ -172,7 +182,7 @@ double hm_regex_search(hm_eval *ev, hm_str pattern, hm_str subject)
     if (outcome >= 0)
         return (double)pcre2_get_ovector_pointer(regex->match)[0];
     if (outcome != PCRE2_ERROR_NOMATCH)
-        hm_raise(ev, HM_TOO_BIG, "the pattern %s backtracks too much: %s",
+        hm_raise(ev, HM_TOO_BIG, "the pattern %s is over the limit on backtracking: %s",
                  hm_excerpt(ev->arena, pattern), describe(ev, outcome));
     return -1;
 }

@@ -16,7 +16,7 @@ double hm_regex_search(hm_eval *ev, hm_str pattern, hm_str subject);
 typedef struct hm_pcre_pattern {
     hm_buf text;         /* ASCII */
     size_t longest_run;  /* the largest n of any {n} or {n,m} */
-    size_t widest_class; /* in bytes of `text` */
+    size_t widest_class; /* in members beyond U+00FF, which are tried one by one */
     bool backreferences;
 } hm_pcre_pattern;
 

@@ -196,25 +196,27 @@ static void emit_atom(translator *t, atom a)
         hm_buf_printf(&t->out->text, "\\x{%x}", a.unit);
 }
 
-static void translate_class_member(translator *t)
+/* Returns whether the member reaches beyond U+00FF. */
+static bool translate_class_member(translator *t)
 {
     atom low = take_atom(t, true);
 
     emit_atom(t, low);
     if (t->end - t->next < 2 || t->next[1] == ']' || !take(t, "-"))
-        return;
+        return low.set || low.unit > 0xFF;
 
     atom high = take_atom(t, true);
     if (!low.set && !high.set && low.unit > high.unit)
         refuse(t, "a range in a class runs backwards");
     emit(t, low.set || high.set ? "\\-" : "-");
     emit_atom(t, high);
+    return low.set || high.set || HM_MAX(low.unit, high.unit) > 0xFF;
 }
 
 static void translate_class(translator *t)
 {
     bool negated = take(t, "^");
-    size_t start = t->out->text.len;
+    size_t width = 0;
 
     if (take(t, "]")) {
         emit(t, negated ? "[\\x{0}-\\x{ffff}]" : "[^\\x{0}-\\x{ffff}]");
@@ -222,11 +224,11 @@ static void translate_class(translator *t)
     }
     emit(t, negated ? "[^" : "[");
     while (t->next < t->end && *t->next != ']')
-        translate_class_member(t);
+        width += translate_class_member(t);
     if (!take(t, "]"))
         refuse(t, "a [ is not closed");
     emit(t, "]");
-    t->out->widest_class = HM_MAX(t->out->widest_class, t->out->text.len - start);
+    t->out->widest_class = HM_MAX(t->out->widest_class, width);
 }
 
 static bool translate_backreference(translator *t)
