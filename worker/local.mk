@@ -17,7 +17,7 @@ EXTRA_DIST += $(worker_lua)
 
 # Command workers: hm_worker_role_run, for hotmesh-worker and the supervisor.
 libcore_la_SOURCES += \
-	worker/command/child.c worker/command/child.h \
+	worker/command/subprocess.c worker/command/subprocess.h \
 	worker/command/launch.c worker/command/launch.h \
 	worker/command/lines.c \
 	worker/command/once.c \

@@ -16,9 +16,6 @@ static const hm_protocol_ops *const protocols[] = {
 /* The order of the descriptors that are polled. */
 enum { SIGNAL_FD = HM_INTAKE_FDS, EXITS_FD, FIRST_CHILD_FD };
 
-/* Of stop_timeout, what is kept for handing tasks back before the supervisor loses patience. */
-enum { LEAVING_MS = 250 };
-
 typedef struct worker {
     hm_process *process;
     const hm_protocol_ops *protocol;
@@ -56,27 +53,25 @@ static void wait_for_events(worker *self)
     self->fds[SIGNAL_FD] = (struct pollfd){ .fd = self->process->signal_fd, .events = POLLIN };
     self->fds[EXITS_FD] = (struct pollfd){ .fd = self->exits_fd, .events = POLLIN };
     HM_EACH (child, runner->children) {
-        hm_child_prepare(*child, next);
-        next += HM_CHILD_FDS;
+        hm_subprocess_prepare(*child, next);
+        next += HM_SUBPROCESS_FDS;
         deadline_ms = HM_MIN(deadline_ms, (*child)->kill_at_ms);
     }
     hm_intake_wait(runner->intake, self->fds, (size_t)(next - self->fds), deadline_ms);
 
     bool exits = self->fds[EXITS_FD].revents && read(self->exits_fd, &info, sizeof info) > 0;
-    hm_child_report_flood(false);
+    hm_subprocess_report_flood(false);
     next = self->fds + FIRST_CHILD_FD;
     HM_EACH (child, runner->children) {
-        hm_child_serve(*child, next, exits);
-        next += HM_CHILD_FDS;
+        hm_subprocess_serve(*child, next, exits);
+        next += HM_SUBPROCESS_FDS;
     }
 }
 
 static void begin_stop(worker *self)
 {
-    int64_t timeout_ms = self->runner.stop_timeout_ms;
-
     self->runner.stopping = true;
-    self->abandon_at_ms = hm_monotonic_ms() + timeout_ms - HM_MIN(timeout_ms / 10, LEAVING_MS);
+    self->abandon_at_ms = hm_monotonic_ms() + self->runner.stop_timeout_ms;
     hm_intake_stop(self->runner.intake);
 }
 
@@ -141,12 +136,13 @@ bool hm_worker_role_run(hm_process *self, hm_error *err)
         return false;
 
     size_t most = state.protocol->child_for_each_task ? (size_t)config->concurrency : 1;
-    state.fds = HM_NEW_ARRAY(&runner->memory, struct pollfd, FIRST_CHILD_FD + most * HM_CHILD_FDS);
+    state.fds =
+        HM_NEW_ARRAY(&runner->memory, struct pollfd, FIRST_CHILD_FD + most * HM_SUBPROCESS_FDS);
     bool ok = hm_launcher_open(&runner->launcher, config, most, err) &&
               watch_exits(&state.exits_fd, err) && serve(&state, err);
 
     state.protocol->abandon(runner);
-    hm_child_report_flood(true);
+    hm_subprocess_report_flood(true);
     if (state.exits_fd >= 0)
         close(state.exits_fd);
     hm_launcher_close(&runner->launcher);

@@ -51,12 +51,12 @@ static void start_child(lines *self)
 {
     hm_runner *runner = self->runner;
     hm_names variables = { 0 };
-    hm_child *child;
+    hm_subprocess *child;
     hm_error err;
 
     HM_PUSH(&runner->scratch, variables,
             hm_join(&runner->scratch, "HOTMESH_APP=%s", runner->config->app).ptr);
-    if (hm_child_start(&child, &runner->launcher, &variables, &runner->scratch, &err)) {
+    if (hm_subprocess_start(&child, &runner->launcher, &variables, &runner->scratch, &err)) {
         HM_PUSH(&runner->memory, runner->children, child);
         return;
     }
@@ -71,7 +71,7 @@ static void end_child(lines *self, hm_blame blame)
     hm_runner *runner = self->runner;
 
     HM_EACH (child, runner->children)
-        hm_child_free(*child);
+        hm_subprocess_free(*child);
     runner->children.count = 0;
     for (slot *each = self->slots; each < self->slots + self->slot_count; each++)
         if (each->task)
@@ -81,7 +81,7 @@ static void end_child(lines *self, hm_blame blame)
     self->pause_ms = self->pause_ms ? HM_MIN(self->pause_ms * 2, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
 }
 
-static void send_task(lines *self, hm_child *child, hm_delivery *task)
+static void send_task(lines *self, hm_subprocess *child, hm_delivery *task)
 {
     slot *taken = self->vacant.items[--self->vacant.count];
     hm_arena *arena = &self->runner->scratch;
@@ -164,7 +164,7 @@ static bool take_line(lines *self, hm_str line, hm_error *err)
 }
 
 /* A bad line matters only while there are tasks that it could have been meant for. */
-static bool read_lines(lines *self, hm_child *child, hm_error *err)
+static bool read_lines(lines *self, hm_subprocess *child, hm_error *err)
 {
     hm_buf *output = &child->output;
     size_t start = 0;
@@ -182,7 +182,7 @@ static bool read_lines(lines *self, hm_child *child, hm_error *err)
             continue;
         if (in_flight(self))
             return false;
-        hm_child_log(child, hm_str_of(err->message));
+        hm_subprocess_log(child, hm_str_of(err->message));
     }
     if (start)
         hm_buf_consume(output, start);
@@ -211,7 +211,7 @@ static void reject_child(lines *self, const hm_error *why)
     end_child(self, HM_BLAME_ALWAYS);
 }
 
-static void tend_child(lines *self, hm_child *child)
+static void tend_child(lines *self, hm_subprocess *child)
 {
     hm_runner *runner = self->runner;
     const int *fds = child->process.fds;
@@ -224,13 +224,13 @@ static void tend_child(lines *self, hm_child *child)
         take_line(self, hm_buf_str(&child->output), &err);
         if (!child->input_complete)
             hm_log(HM_WARN, "\"%s\" %s%s", runner->program,
-                   hm_child_fate(child, &runner->scratch).ptr,
+                   hm_subprocess_fate(child, &runner->scratch).ptr,
                    in_flight(self) ? "; its tasks are delivered again" : "");
         end_child(self, runner->stopping ? HM_BLAME_NEVER : HM_BLAME_ALWAYS);
     } else {
         child->input_complete = runner->stopping && !in_flight(self);
         if (child->input_complete || fds[STDIN_FILENO] < 0 || fds[STDOUT_FILENO] < 0)
-            hm_child_doom(child, EXIT_MS);
+            hm_subprocess_doom(child, EXIT_MS);
     }
 }
 

@@ -16,7 +16,7 @@ static void start(hm_runner *runner, hm_delivery *task)
 {
     hm_arena *arena = &runner->scratch;
     hm_names variables = { 0 };
-    hm_child *child;
+    hm_subprocess *child;
     hm_error err;
 
     add_variable(&variables, "APP", hm_str_of(runner->config->app), arena);
@@ -25,7 +25,7 @@ static void start(hm_runner *runner, hm_delivery *task)
     add_variable(&variables, "ACTIVITY", task->address.aid, arena);
     add_variable(&variables, "ATTEMPT", hm_join(arena, "%I", (int64_t)task->attempt), arena);
     add_variable(&variables, "TASK", task->key, arena);
-    if (!hm_child_start(&child, &runner->launcher, &variables, arena, &err)) {
+    if (!hm_subprocess_start(&child, &runner->launcher, &variables, arena, &err)) {
         hm_log_job(HM_ERROR, task->address.jid, "%s; the task fails", err.message);
         hm_intake_fail(runner->intake, task, &err);
         return;
@@ -39,7 +39,7 @@ static void start(hm_runner *runner, hm_delivery *task)
     HM_PUSH(&runner->memory, runner->children, child);
 }
 
-static bool read_result(hm_value *out, hm_runner *runner, const hm_child *child, hm_error *err)
+static bool read_result(hm_value *out, hm_runner *runner, const hm_subprocess *child, hm_error *err)
 {
     hm_str text = hm_buf_str(&child->output);
 
@@ -56,27 +56,27 @@ static bool read_result(hm_value *out, hm_runner *runner, const hm_child *child,
     return hm_wrap(err, "the output of \"%s\" is not JSON", runner->program);
 }
 
-static hm_value error_of(hm_runner *runner, const hm_child *child, hm_value printed)
+static hm_value error_of(hm_runner *runner, const hm_subprocess *child, hm_value printed)
 {
     hm_arena *arena = &runner->scratch;
     hm_value error = hm_get(printed, "error");
-    hm_str words = hm_child_last_words(child);
+    hm_str words = hm_subprocess_last_words(child);
 
     if (error.type == HM_OBJECT || error.type == HM_STRING)
         return error;
     if (words.len && WIFEXITED(child->status))
         return hm_string(words);
-    return hm_string(hm_join(arena, "\"%s\" %S%s%S", runner->program, hm_child_fate(child, arena),
-                             words.len ? ": " : "", words));
+    return hm_string(hm_join(arena, "\"%s\" %S%s%S", runner->program,
+                             hm_subprocess_fate(child, arena), words.len ? ": " : "", words));
 }
 
 /* A service manager may stop the commands along with us, and that is no fault of their tasks. */
-static bool was_stopped(const hm_runner *runner, const hm_child *child)
+static bool was_stopped(const hm_runner *runner, const hm_subprocess *child)
 {
     return runner->stopping && WIFSIGNALED(child->status) && WTERMSIG(child->status) == SIGTERM;
 }
 
-static void conclude(hm_runner *runner, const hm_child *child)
+static void conclude(hm_runner *runner, const hm_subprocess *child)
 {
     hm_delivery *task = child->purpose;
     hm_value result;
@@ -93,19 +93,19 @@ static void conclude(hm_runner *runner, const hm_child *child)
         hm_intake_reply(runner->intake, task, HM_REPLY_SUCCESS, 0, result);
 }
 
-static void watch(hm_runner *runner, hm_child *child)
+static void watch(hm_runner *runner, hm_subprocess *child)
 {
     const hm_delivery *task = child->purpose;
 
     if (child->output_dropped > HM_OUTPUT_EXCESS)
-        hm_child_signal(child, SIGKILL);
+        hm_subprocess_signal(child, SIGKILL);
     if (task->withdrawn && !child->warned) {
         hm_log_job(HM_INFO, child->jid,
                    "the task of activity \"%s\" was withdrawn; stopping \"%s\"",
                    task->address.aid.ptr, runner->program);
         child->warned = true;
-        hm_child_signal(child, SIGTERM);
-        hm_child_doom(child, runner->stop_timeout_ms);
+        hm_subprocess_signal(child, SIGTERM);
+        hm_subprocess_doom(child, runner->stop_timeout_ms);
     }
 }
 
@@ -116,7 +116,7 @@ static void step(hm_runner *runner)
     HM_EACH (child, runner->children) {
         if ((*child)->ended) {
             conclude(runner, *child);
-            hm_child_free(*child);
+            hm_subprocess_free(*child);
             hm_arena_reset(&runner->scratch);
         } else {
             watch(runner, *child);
@@ -140,7 +140,7 @@ static void abandon(hm_runner *runner)
     HM_EACH (child, runner->children) {
         hm_delivery *task = (*child)->purpose;
 
-        hm_child_free(*child);
+        hm_subprocess_free(*child);
         hm_intake_give_back(runner->intake, task, HM_BLAME_NEVER);
     }
     runner->children.count = 0;

@@ -37,6 +37,11 @@ bool hm_reply_status_parse(hm_reply_status *out, hm_str name)
 
 void hm_intake_finish(hm_intake *in, held *task)
 {
+    intake_topic *topic = &in->topics.items[task->delivery.topic];
+
+    /* A worker with no free slot was not pausing, but working. */
+    if (topic->throttle_ms && in->busy == (size_t)in->setup.concurrency)
+        topic->paused_at_ms = hm_monotonic_ms();
     in->busy--;
     task->finished = true;
     if (task->delivery.withdrawn)

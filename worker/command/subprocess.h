@@ -1,20 +1,20 @@
 /*
- * child.h - a running command: its pipes, its standard error and its end.
+ * subprocess.h - a running command: its pipes, its standard error and its end.
  *
- * No call here waits for the command, but for hm_child_free, which kills it first. When a command
- * ends, what is left of its process group is killed.
+ * No call here waits for the command, but for hm_subprocess_free, which kills it first. When a
+ * command ends, what is left of its process group is killed.
  */
-#ifndef HM_CHILD_H
-#define HM_CHILD_H
+#ifndef HM_SUBPROCESS_H
+#define HM_SUBPROCESS_H
 
 #include "common/buf.h"
 #include "worker/command/launch.h"
 
 #include <poll.h>
 
-enum { HM_CHILD_FDS = 3 };
+enum { HM_SUBPROCESS_FDS = 3 };
 
-typedef struct hm_child {
+typedef struct hm_subprocess {
     hm_launched process;
     hm_str jid;    /* for the log; or none */
     void *purpose; /* the protocol's */
@@ -33,35 +33,35 @@ typedef struct hm_child {
     bool warned;        /* it has been asked to end */
     bool ended;
     int status; /* as from waitpid */
-} hm_child;
+} hm_subprocess;
 
 /* The caller frees *out. */
-bool hm_child_start(hm_child **out, const hm_launcher *launcher, const hm_names *variables,
-                    hm_arena *arena, hm_error *err);
-void hm_child_free(hm_child *child);
+bool hm_subprocess_start(hm_subprocess **out, const hm_launcher *launcher,
+                         const hm_names *variables, hm_arena *arena, hm_error *err);
+void hm_subprocess_free(hm_subprocess *child);
 
-/* Writes what it can of the input, then fills HM_CHILD_FDS entries for poll(). */
-void hm_child_prepare(hm_child *child, struct pollfd *fds);
+/* Writes what it can of the input, then fills HM_SUBPROCESS_FDS entries for poll(). */
+void hm_subprocess_prepare(hm_subprocess *child, struct pollfd *fds);
 
 /* Reads what poll() found. After a SIGCHLD, `may_have_ended` makes it look for the end, too. */
-void hm_child_serve(hm_child *child, const struct pollfd *fds, bool may_have_ended);
+void hm_subprocess_serve(hm_subprocess *child, const struct pollfd *fds, bool may_have_ended);
 
 /* Signals the whole process group. */
-void hm_child_signal(const hm_child *child, int number);
+void hm_subprocess_signal(const hm_subprocess *child, int number);
 
 /* Has it killed in `ms`, unless that is planned for sooner. */
-void hm_child_doom(hm_child *child, int64_t ms);
+void hm_subprocess_doom(hm_subprocess *child, int64_t ms);
 
 /* "exited with status 3" or "was killed by signal 9 (Killed)" */
-hm_str hm_child_fate(const hm_child *child, hm_arena *arena);
+hm_str hm_subprocess_fate(const hm_subprocess *child, hm_arena *arena);
 
 /* The last lines of its standard error, without the space around them. */
-hm_str hm_child_last_words(const hm_child *child);
+hm_str hm_subprocess_last_words(const hm_subprocess *child);
 
 /* Logs a line on the command's behalf, unless it is flooding the log. */
-void hm_child_log(const hm_child *child, hm_str line);
+void hm_subprocess_log(const hm_subprocess *child, hm_str line);
 
 /* Logs how many lines were left out in a flood that has passed. */
-void hm_child_report_flood(bool final);
+void hm_subprocess_report_flood(bool final);
 
 #endif

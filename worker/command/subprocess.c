@@ -1,4 +1,4 @@
-#include "worker/command/child.h"
+#include "worker/command/subprocess.h"
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -25,7 +25,7 @@ static struct {
     size_t lines;
 } flood;
 
-void hm_child_report_flood(bool final)
+void hm_subprocess_report_flood(bool final)
 {
     int64_t now_ms = hm_monotonic_ms();
 
@@ -38,23 +38,23 @@ void hm_child_report_flood(bool final)
     flood.lines = 0;
 }
 
-void hm_child_log(const hm_child *child, hm_str line)
+void hm_subprocess_log(const hm_subprocess *child, hm_str line)
 {
     if (flood.lines++ < LINES_A_SECOND)
         hm_log_job(HM_INFO, child->jid, "%.*s", HM_STR_ARG(line));
 }
 
-static void log_line(hm_child *child)
+static void log_line(hm_subprocess *child)
 {
     hm_str line = hm_buf_str(&child->error_line);
 
     line.len -= line.len && line.ptr[line.len - 1] == '\r';
     if (line.len)
-        hm_child_log(child, line);
+        hm_subprocess_log(child, line);
     hm_buf_truncate(&child->error_line, 0);
 }
 
-static void take_errors(hm_child *child, hm_str text)
+static void take_errors(hm_subprocess *child, hm_str text)
 {
     hm_buf *line = &child->error_line, *tail = &child->error_tail;
 
@@ -74,7 +74,7 @@ static void take_errors(hm_child *child, hm_str text)
     }
 }
 
-hm_str hm_child_last_words(const hm_child *child)
+hm_str hm_subprocess_last_words(const hm_subprocess *child)
 {
     hm_str words = hm_buf_str(&child->error_tail);
 
@@ -90,7 +90,7 @@ hm_str hm_child_last_words(const hm_child *child)
     return words;
 }
 
-static void take_output(hm_child *child, hm_str text)
+static void take_output(hm_subprocess *child, hm_str text)
 {
     size_t kept = HM_MIN(text.len, child->output_limit - child->output.len);
 
@@ -98,7 +98,7 @@ static void take_output(hm_child *child, hm_str text)
     child->output_dropped += text.len - kept;
 }
 
-static void close_pipe(hm_child *child, int which)
+static void close_pipe(hm_subprocess *child, int which)
 {
     if (child->process.fds[which] >= 0)
         close(child->process.fds[which]);
@@ -106,7 +106,7 @@ static void close_pipe(hm_child *child, int which)
 }
 
 /* Returns whether there may be more. */
-static bool read_pipe(hm_child *child, int which)
+static bool read_pipe(hm_subprocess *child, int which)
 {
     char bytes[READ_SIZE];
 
@@ -123,7 +123,7 @@ static bool read_pipe(hm_child *child, int which)
     return count > 0;
 }
 
-static void write_input(hm_child *child)
+static void write_input(hm_subprocess *child)
 {
     hm_buf *input = &child->input;
     int fd = child->process.fds[STDIN_FILENO];
@@ -146,19 +146,20 @@ static void write_input(hm_child *child)
         close_pipe(child, STDIN_FILENO);
 }
 
-bool hm_child_start(hm_child **out, const hm_launcher *launcher, const hm_names *variables,
-                    hm_arena *arena, hm_error *err)
+bool hm_subprocess_start(hm_subprocess **out, const hm_launcher *launcher,
+                         const hm_names *variables, hm_arena *arena, hm_error *err)
 {
     hm_launched process;
 
     if (!hm_launch(&process, launcher, variables, arena, err))
         return false;
     *out = hm_malloc(sizeof **out);
-    **out = (hm_child){ .process = process, .output_limit = SIZE_MAX, .kill_at_ms = INT64_MAX };
+    **out =
+        (hm_subprocess){ .process = process, .output_limit = SIZE_MAX, .kill_at_ms = INT64_MAX };
     return true;
 }
 
-void hm_child_signal(const hm_child *child, int number)
+void hm_subprocess_signal(const hm_subprocess *child, int number)
 {
     if (child->ended)
         return;
@@ -167,7 +168,7 @@ void hm_child_signal(const hm_child *child, int number)
         kill(child->process.pid, number); /* it may have left its group */
 }
 
-void hm_child_doom(hm_child *child, int64_t ms)
+void hm_subprocess_doom(hm_subprocess *child, int64_t ms)
 {
     int64_t at_ms = hm_monotonic_ms() + ms;
 
@@ -175,9 +176,9 @@ void hm_child_doom(hm_child *child, int64_t ms)
 }
 
 /* The group is killed before its leader is reaped: until then its id cannot be anyone else's. */
-static void bury(hm_child *child)
+static void bury(hm_subprocess *child)
 {
-    hm_child_signal(child, SIGKILL);
+    hm_subprocess_signal(child, SIGKILL);
     *child->process.place = 0;
     while (waitpid(child->process.pid, &child->status, 0) < 0 && errno == EINTR)
         continue;
@@ -186,11 +187,11 @@ static void bury(hm_child *child)
         for (int i = 0; i < LAST_READS && read_pipe(child, which); i++)
             continue;
     log_line(child);
-    for (int which = 0; which < HM_CHILD_FDS; which++)
+    for (int which = 0; which < HM_SUBPROCESS_FDS; which++)
         close_pipe(child, which);
 }
 
-void hm_child_free(hm_child *child)
+void hm_subprocess_free(hm_subprocess *child)
 {
     if (!child->ended)
         bury(child);
@@ -201,17 +202,17 @@ void hm_child_free(hm_child *child)
     free(child);
 }
 
-void hm_child_prepare(hm_child *child, struct pollfd *fds)
+void hm_subprocess_prepare(hm_subprocess *child, struct pollfd *fds)
 {
     write_input(child);
-    for (int which = 0; which < HM_CHILD_FDS; which++)
+    for (int which = 0; which < HM_SUBPROCESS_FDS; which++)
         fds[which] = (struct pollfd){ .fd = child->process.fds[which], .events = POLLIN };
     fds[STDIN_FILENO].events = POLLOUT;
     if (!child->input.len)
         fds[STDIN_FILENO].fd = -1;
 }
 
-static bool has_ended(const hm_child *child)
+static bool has_ended(const hm_subprocess *child)
 {
     siginfo_t info = { 0 };
 
@@ -219,7 +220,7 @@ static bool has_ended(const hm_child *child)
     return info.si_pid != 0;
 }
 
-void hm_child_serve(hm_child *child, const struct pollfd *fds, bool may_have_ended)
+void hm_subprocess_serve(hm_subprocess *child, const struct pollfd *fds, bool may_have_ended)
 {
     for (int which = STDOUT_FILENO; which <= STDERR_FILENO; which++)
         if (fds[which].revents)
@@ -227,12 +228,12 @@ void hm_child_serve(hm_child *child, const struct pollfd *fds, bool may_have_end
     if (may_have_ended && has_ended(child)) {
         bury(child);
     } else if (child->kill_at_ms != INT64_MAX && hm_monotonic_ms() >= child->kill_at_ms) {
-        hm_child_signal(child, SIGKILL);
+        hm_subprocess_signal(child, SIGKILL);
         child->kill_at_ms = INT64_MAX;
     }
 }
 
-hm_str hm_child_fate(const hm_child *child, hm_arena *arena)
+hm_str hm_subprocess_fate(const hm_subprocess *child, hm_arena *arena)
 {
     if (WIFEXITED(child->status))
         return hm_arena_printf(arena, "exited with status %d", WEXITSTATUS(child->status));
