@@ -15,7 +15,7 @@ static bool take_prefix(hm_str *text, const char *prefix)
 }
 
 /* A "%" that starts no escape is itself: people paste passwords as they are. */
-static hm_str unescape(hm_arena *arena, hm_str part)
+hm_str hm_url_unescape(hm_arena *arena, hm_str part)
 {
     hm_buf buf = { .arena = arena };
 
@@ -56,9 +56,9 @@ static void take_credentials(hm_url *url, hm_str *rest, hm_arena *arena)
     *rest = hm_str_skip(*rest, password.len + 1);
     hm_str user = hm_str_cut(&password, ':');
     /* As redis-cli reads it, a lone word is the password. */
-    url->password = unescape(arena, password.ptr ? password : user);
+    url->password = hm_url_unescape(arena, password.ptr ? password : user);
     if (password.ptr && user.len)
-        url->user = unescape(arena, user);
+        url->user = hm_url_unescape(arena, user);
 }
 
 static bool read_database(hm_url *url, hm_str text, hm_error *err)
@@ -73,7 +73,7 @@ static bool read_database(hm_url *url, hm_str text, hm_error *err)
 
 static bool read_socket(hm_url *url, hm_str rest, hm_arena *arena, hm_error *err)
 {
-    hm_str path = unescape(arena, hm_str_cut(&rest, '?'));
+    hm_str path = hm_url_unescape(arena, hm_str_cut(&rest, '?'));
 
     if (!path.len)
         return hm_fail(err, HM_INVALID, "the Redis URL has no socket path");

@@ -23,7 +23,8 @@ typedef struct hm_url {
 /* The error never repeats the URL, which may hold a password. */
 bool hm_url_parse(hm_url *out, const char *text, hm_arena *arena, hm_error *err);
 
-/* Percent-encodes a user, password or path. */
+/* Percent-encodes, and decodes, a user, password or path. */
 void hm_url_escape(hm_buf *buf, hm_str part);
+hm_str hm_url_unescape(hm_arena *arena, hm_str part);
 
 #endif

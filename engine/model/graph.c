@@ -64,7 +64,9 @@ static void read_id(hm_compiler *c, const hm_node_entry *entry, void *member)
     hm_str *id = member;
 
     hm_read_name(c, entry, id);
-    if (id->ptr && strspn(id->ptr, alphabet) < id->len)
+    if (!id->ptr)
+        return;
+    if (strspn(id->ptr, alphabet) < id->len)
         hm_refuse(c->critic, entry->node->place,
                   "the app's id \"%.*s\" may have only ASCII letters, digits and \"-\"",
                   HM_NAME(*id));

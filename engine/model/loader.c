@@ -2,7 +2,7 @@
 
 #include "common/suggest.h"
 #include "common/textfile.h"
-#include "common/utf8.h"
+#include "common/url.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -99,24 +99,6 @@ static hm_manifest_file *open_file(hm_loader *loader, hm_str path, hm_place from
     return file;
 }
 
-static hm_str percent_decode(hm_arena *arena, hm_str text)
-{
-    hm_buf buf = { .arena = arena };
-
-    for (size_t i = 0; i < text.len; i++) {
-        int high = text.ptr[i] == '%' && i + 2 < text.len ? hm_hex_digit(text.ptr[i + 1]) : -1;
-        int low = high >= 0 ? hm_hex_digit(text.ptr[i + 2]) : -1;
-
-        if (low >= 0) {
-            hm_buf_putc(&buf, (char)(high * 16 + low));
-            i += 2;
-        } else {
-            hm_buf_putc(&buf, text.ptr[i]);
-        }
-    }
-    return hm_buf_str(&buf);
-}
-
 static hm_str path_beside(hm_arena *arena, hm_str sibling, hm_str name)
 {
     const char *slash = memrchr(sibling.ptr, '/', sibling.len);
@@ -144,7 +126,7 @@ static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
 
     hm_str path = path_beside(loader->arena, from.file->path, name);
     if (access(path.ptr, F_OK) != 0)
-        path = path_beside(loader->arena, from.file->path, percent_decode(loader->arena, name));
+        path = path_beside(loader->arena, from.file->path, hm_url_unescape(loader->arena, name));
     /* A pipe or a terminal would keep us waiting. */
     if (strlen(path.ptr) < path.len || (stat(path.ptr, &status) == 0 && !S_ISREG(status.st_mode))) {
         hm_refuse(loader->critic, from, "cannot read %s: it is not an ordinary file", path.ptr);
@@ -155,7 +137,7 @@ static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
 
 static hm_str pointer_step(hm_arena *arena, hm_str written)
 {
-    hm_str text = percent_decode(arena, written);
+    hm_str text = hm_url_unescape(arena, written);
     hm_buf buf = { .arena = arena };
 
     for (size_t i = 0; i < text.len; i++) {

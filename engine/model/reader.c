@@ -19,6 +19,8 @@ struct reader {
     hm_map anchors;
 };
 
+static const char comment_hint[] = "a comment starts with \"#\"; quote text that starts like this";
+
 static hm_node *read_node(struct reader *r);
 
 static hm_place place_of(const struct reader *r, yaml_mark_t mark)
@@ -66,9 +68,36 @@ static const char *hint_at(const struct reader *r, yaml_mark_t mark)
         return "YAML does not allow a bare @; write '@pipe' in quotes";
     if (hm_str_starts(rest, HM_STR("@")))
         return "YAML does not allow a bare @; write the text in quotes";
-    if (memmem(line.ptr, line.len, "\xC2\xA0", 2))
-        return "this line is not valid YAML; it has a no-break space, which is no space to YAML";
+    if (hm_str_starts(rest, HM_STR("```")))
+        return "this is a Markdown code fence; remove it";
     return NULL;
+}
+
+static bool is_foreign_comment(hm_str text)
+{
+    return hm_str_starts(text, HM_STR("//")) || hm_str_starts(text, HM_STR("/*"));
+}
+
+/* Two slips make a line run on, so that libyaml stumbles at the next. Returns false for others. */
+static bool refuse_run_on(const struct reader *r, yaml_mark_t mark)
+{
+    for (size_t back = 0; back <= HM_MIN(mark.line, 1); back++) {
+        yaml_mark_t start = { .line = mark.line - back };
+        hm_str line = line_at(r, start);
+        const char *space = memmem(line.ptr, line.len, "\xC2\xA0", 2);
+
+        if (space) {
+            hm_refuse(r->critic, place_of_offset(r, (size_t)(space - r->text.ptr)),
+                      "not valid YAML: this is a no-break space, not an ordinary one");
+            return true;
+        }
+        start.column = strspn(line.ptr, " ");
+        if (is_foreign_comment(hm_str_skip(line, start.column))) {
+            hm_refuse(r->critic, place_of(r, start), "%s", comment_hint);
+            return true;
+        }
+    }
+    return false;
 }
 
 static void refuse_syntax(const struct reader *r)
@@ -85,6 +114,8 @@ static void refuse_syntax(const struct reader *r)
 
     hm_place place = place_of(r, parser->problem_mark);
     const char *hint = hint_at(r, parser->problem_mark);
+    if (!hint && refuse_run_on(r, parser->problem_mark))
+        return;
     if (hint)
         hm_refuse(r->critic, place, "%s", hint);
     else if (parser->context)
@@ -181,6 +212,8 @@ static bool read_key(struct reader *r, hm_node_entry *entry)
     entry->place = place_of(r, r->event.start_mark);
     if (r->event.type == YAML_SCALAR_EVENT && !r->event.data.scalar.anchor) {
         entry->key = scalar_text(r);
+        if (r->event.data.scalar.plain_implicit && is_foreign_comment(entry->key))
+            hm_refuse(r->critic, entry->place, "%s", comment_hint);
         return true;
     }
 

@@ -92,6 +92,11 @@ START_TEST(common_slips_have_hints_of_their_own)
     refused_settings("{a: [{@math.add}]}", "write the function in quotes");
     refused_settings("\n\ta: 1", "6:1: YAML does not allow a tab here");
     refused_settings("\n    a: b\n\tc: 1", "7:1: YAML does not allow a tab here");
+    refused_settings("\n    a:\xC2\xA0x\n    b: 2",
+                     "6:7: not valid YAML: this is a no-break space");
+    refused_settings("{\n    // why\n    \"a\": 1}", "6:5: a comment starts with");
+    refused_settings("{/* why */ \"a\": 1}", "a comment starts with");
+    assert_refused("```yaml\napp:\n```", "Markdown code fence");
     refused_settings("\n    $ref: #/a", "\"#\" starts a comment");
 }
 END_TEST
