@@ -6,14 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-hm_limits limits;
+hm_limits load_limits;
 
 static const char *folder;
 static HM_VECTOR(hm_model *) models;
 
 __attribute__((constructor)) static void set_limits(void)
 {
-    limits = HM_DEFAULT_LIMITS;
+    load_limits = HM_DEFAULT_LIMITS;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -65,7 +65,7 @@ outcome load_file(const char *name)
     outcome result = { .report.arena = arena };
     hm_model *model;
 
-    if (hm_model_load(&model, name, &limits, &result.report, &result.err)) {
+    if (hm_model_load(&model, name, &load_limits, &result.report, &result.err)) {
         HM_PUSH(arena, models, model);
         result.model = model;
     }

@@ -16,7 +16,7 @@
 #define ONE(keys) GRAPH("x: {" keys "}", "transitions: {t: [{to: x}]}")
 
 /* What loading uses; a test may lower them. */
-extern hm_limits limits;
+extern hm_limits load_limits;
 
 /* The name may have one folder in it. */
 void save_bytes(const char *name, hm_str bytes);

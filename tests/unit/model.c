@@ -11,7 +11,7 @@ static const hm_activity *activity_x(const char *text)
 static const char *evaluated(const hm_expr *expr)
 {
     hm_value context = json("{\"t\": {\"output\": {\"data\": {\"n\": 7}}}}"), value;
-    hm_scope scope = { .lookup = hm_lookup_in_value, .context = &context, .limits = &limits };
+    hm_scope scope = { .lookup = hm_lookup_in_value, .context = &context, .limits = &load_limits };
     hm_error err;
 
     ck_assert(hm_expr_eval(&value, expr, &scope, arena, &err));

@@ -182,7 +182,7 @@ START_TEST(nesting_is_limited_however_it_comes_about)
         hm_buf_printf(&chain, "%d: {$ref: '#/%d'}\n", i, i + 1);
     refused_settings(chain.ptr, "limits.nesting");
 
-    limits.nesting = 6;
+    load_limits.nesting = 6;
     ck_assert_str_eq(settings_of("{a: [[[1]]]}"), "{\"a\":[[[1]]]}");
     refused_settings("{a: [[[[1]]]]}", "limits.nesting");
     refused_settings("{a: &a [[[1]]], b: [*a]}", "limits.nesting");
@@ -210,7 +210,7 @@ END_TEST
 
 START_TEST(the_copied_paths_of_a_deep_and_wide_job_map_are_limited)
 {
-    limits.expansion = 40;
+    load_limits.expansion = 40;
     assert_refused(ONE("type: hook, job: {maps: {a: {b: {c: {d: {e: {f: "
                        "{g: 1, h: 1, i: 1, j: 1, k: 1, l: 1}}}}}}}}"),
                    "job.maps have more than 40 steps in all (limits.expansion)");
@@ -219,7 +219,7 @@ END_TEST
 
 START_TEST(the_size_limit_counts_every_file)
 {
-    limits.manifest = 1000;
+    load_limits.manifest = 1000;
     refused_settings(repeated("#", 1000), "limits.manifest");
     save("big.yaml", hm_join(arena, "a: %s", repeated("x", 950)).ptr);
     refused_settings("{$ref: big.yaml}", "limits.manifest");
