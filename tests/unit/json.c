@@ -76,7 +76,7 @@ START_TEST(what_is_not_json_is_refused_with_its_place)
     ck_assert_str_eq(refusal("{\"a\":1,}"), "a comma before \"}\" at column 8");
     ck_assert_str_eq(refusal("{\n 'a':1}"), "expected a key in double quotes at line 2, column 2");
     ck_assert_contains(refusal(""), "where the text ends");
-    ck_assert_contains(refusal("NaN"), "expected a value");
+    ck_assert_contains(refusal("NaN"), "NaN in place of a number");
     ck_assert_contains(refusal("1."), "expected a digit");
     ck_assert_contains(refusal("007"), "leading zero");
     ck_assert_contains(refusal("\"\xC0\xAF\""), "not UTF-8");
