@@ -23,6 +23,7 @@ typedef struct worker {
     struct pollfd *fds;
     int exits_fd; /* readable after a SIGCHLD */
     int64_t abandon_at_ms;
+    bool announced;
 } worker;
 
 static void log_notice(hm_level level, const char *message, void *context)
@@ -75,6 +76,22 @@ static void begin_stop(worker *self)
     hm_intake_stop(self->runner.intake);
 }
 
+/* With no supervisor to say that it is ready, the worker says so itself. */
+static void report_health(worker *self)
+{
+    const hm_worker_config *config = self->runner.config;
+    bool connected = hm_intake_connected(self->runner.intake);
+
+    hm_process_ready(self->process, connected);
+    hm_process_alive(self->process);
+    if (!connected || self->announced || self->process->report_fd >= 0)
+        return;
+    self->announced = true;
+    HM_EACH (topic, config->topics)
+        hm_log(HM_INFO, "serving topic \"%s\" of app \"%s\" as %s", *topic, config->app,
+               self->process->guid);
+}
+
 static bool serve(worker *self, hm_error *err)
 {
     hm_runner *runner = &self->runner;
@@ -97,8 +114,7 @@ static bool serve(worker *self, hm_error *err)
         }
         if (!hm_intake_send(runner->intake, true, err))
             return false;
-        hm_process_ready(self->process, hm_intake_connected(runner->intake));
-        hm_process_alive(self->process);
+        report_health(self);
         wait_for_events(self);
     }
 

@@ -24,6 +24,10 @@ bool hm_task_parse(hm_task_message *out, hm_str text, hm_arena *arena, hm_error 
     out->suspect = hm_as_int(hm_get(out->metadata, "lost"), 0) >= HM_SUSPECT_LOSSES;
     if (!hm_address_read(&out->address, out->metadata) || out->address.serial < 0)
         return hm_fail(err, HM_INVALID, "its metadata names no run of a job");
+
+    out->gid = out->key = hm_as_str(hm_get(out->metadata, "gid"));
+    while (out->key.len && out->key.ptr[--out->key.len] != '.')
+        continue;
     return true;
 }
 

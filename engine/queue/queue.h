@@ -26,6 +26,7 @@ typedef struct hm_queue {
 typedef struct hm_task_message {
     hm_value whole, metadata, data;
     hm_address address;
+    hm_str gid, key; /* GENERATION.SERIAL.ATTEMPT, and the same without the attempt */
     bool suspect;
 } hm_task_message;
 

@@ -1,6 +1,7 @@
 """What all workers share: slots, outages, suspects, throttle and roll call; and the C API."""
 
 import json
+import signal
 import time
 
 from harness import eventually, run
@@ -72,6 +73,32 @@ def test_a_task_whose_delivery_never_arrived_is_found_again(rig):
     assert rig.event("a")["data"] == 1
 
 
+def test_a_worker_that_was_frozen_starts_no_task_that_it_has_lost_meanwhile(rig):
+    worker = rig.worker(HOLD)
+    rig.beat()
+    worker.send_signal(signal.SIGSTOP)
+    entry = rig.post("stale")
+    deadline = int(rig.redis.call("ZSCORE", ROSTER, rig.guid()))
+    eventually(lambda: time.time() * 1000 > deadline, "the heartbeat to lapse")
+    rig.withdraw(entry)
+    worker.send_signal(signal.SIGCONT)
+    rig.release("fresh")
+    rig.ask("fresh")
+    assert "stale" not in rig.log()
+
+
+def test_work_resumes_when_redis_is_no_longer_read_only(rig):
+    rig.worker(HOLD)
+    rig.post("a", 1)
+    rig.wait_log("started")
+    rig.redis.call("CONFIG", "SET", "min-replicas-to-write", 1)
+    rig.release("a")
+    rig.wait_log("trying again")
+    rig.redis.call("CONFIG", "SET", "min-replicas-to-write", 0)
+    assert rig.event("a")["data"] == 1
+    assert rig.log().count("started") == rig.log().count("trying again") == 1
+
+
 def test_work_resumes_after_redis_loses_scripts_queue_or_everything(rig):
     rig.worker(["cat"])
     rig.ask("a")
@@ -83,7 +110,7 @@ def test_work_resumes_after_redis_loses_scripts_queue_or_everything(rig):
     rig.create_namespace("second")
     rig.ask("d")
     assert rig.redis.call("SMEMBERS", "hmsh:_:queues") == ["shop:work"]
-    assert rig.log().count("\n") <= 4
+    assert rig.log().count("warn") <= 1
 
 
 def test_a_worker_starts_and_replies_while_redis_is_full(rig):

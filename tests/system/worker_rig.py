@@ -1,4 +1,6 @@
-"""Workers on a real Redis with no engine: the test posts the tasks and reads the inbox itself."""
+"""What the workers' tests share. On a Rig there is a real Redis but no engine: the test posts the
+tasks and reads the inbox itself.
+"""
 
 import json
 import sys
@@ -108,8 +110,10 @@ class Rig:
 
     def beat(self) -> None:
         """Waits for the next heartbeat, and so for all that the worker would have done at once."""
-        before = self.redis.call("ZRANGE", ROSTER, 0, -1, "WITHSCORES")
-        eventually(lambda: self.redis.call("ZRANGE", ROSTER, 0, -1, "WITHSCORES") != before)
+        def roster() -> list[str]:
+            return list(self.redis.call("ZRANGE", ROSTER, 0, -1, "WITHSCORES"))
+        before = roster()
+        eventually(lambda: roster() != before, "a heartbeat")
 
     def publish(self, message: Json, to: str = "") -> None:
         text = message if isinstance(message, str) else json.dumps(message)
@@ -140,3 +144,15 @@ def next_pong(listener: Redis) -> Json:
 def failure(reply: Json) -> tuple[int, str]:
     assert reply["status"] == "error" and reply["code"] == reply["data"]["code"], reply
     return reply["code"], reply["data"]["message"]
+
+
+def manifest(topic: str = "work") -> str:
+    """The topic "go" gives its data to one worker, and keeps the "n" and "attempt" of the reply."""
+    inputs = {name: f"{{t.output.data.{name}}}"
+              for name in ("n", "hold", "throws", "failures", "die", "say")}
+    outputs = {name: f"{{$self.output.data.{name}}}" for name in ("n", "attempt")}
+    worker = {"type": "worker", "topic": topic, "retry": {"503": [2]},
+              "input": {"maps": inputs}, "job": {"maps": outputs}}
+    graph = {"subscribes": "go", "activities": {"t": {"type": "trigger"}, "w": worker},
+             "transitions": {"t": [{"to": "w"}]}}
+    return json.dumps({"app": {"id": "APP", "version": "1", "graphs": [graph]}})

@@ -114,15 +114,14 @@ static hm_str place(char **next, hm_str text)
 
 static held *new_held(hm_intake *in, hm_str id, hm_str message, const hm_task_message *parsed)
 {
-    hm_str gid = hm_as_str(hm_get(parsed->metadata, "gid"));
     held draft = {
         .delivery = { .address = parsed->address,
                       .attempt = (int)HM_MIN(HM_MAX(parsed->address.attempt, 0), INT_MAX - 1) + 1,
-                      .key = { gid.ptr, (size_t)(strrchr(gid.ptr, '.') - gid.ptr) } },
+                      .key = parsed->key },
         .id = id,
         .message = message,
         .guid = hm_as_str(hm_get(parsed->metadata, "guid")),
-        .gid = gid,
+        .gid = parsed->gid,
         .suspect = parsed->suspect,
     };
 
@@ -347,8 +346,18 @@ static held *next_suspect(hm_intake *in)
     return hm_held_pop(&in->suspects);
 }
 
+/* After a freeze our tasks may be someone else's, so none starts before the next beat's audit. */
+static bool has_overslept(const hm_intake *in)
+{
+    return in->connected && hm_monotonic_ms() > in->beat_at_ms + HM_WORKER_LIFE_MS - 2 * HM_BEAT_MS;
+}
+
 hm_delivery *hm_intake_next(hm_intake *intake)
 {
+    if (hm_intake_has_waiting(intake) && has_overslept(intake)) {
+        intake->news = true;
+        return NULL;
+    }
     for (held *task; (task = next_suspect(intake)) || (task = hm_held_pop(&intake->waiting));) {
         if (task->delivery.withdrawn) {
             hm_intake_finish(intake, task);
