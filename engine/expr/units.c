@@ -7,6 +7,8 @@
 /* Counting a shorter string again is cheaper than forgetting a longer one. */
 enum { REMEMBERED_BYTES = 256 };
 
+enum { FIRST_WINDOW = 256 };
+
 /* The units of the character that a byte starts; none for a later byte. */
 static size_t units_of(char byte)
 {
@@ -107,9 +109,22 @@ int hm_units_compare(hm_eval *ev, hm_str a, hm_str b)
     return (a.len > b.len) - (a.len < b.len);
 }
 
+/* Sanitizers check all that memmem is given, which would make splitting a long text quadratic. */
+static const char *find_bytes(hm_str text, hm_str wanted)
+{
+    for (size_t window = FIRST_WINDOW + 2 * wanted.len;; window *= 2) {
+        size_t length = HM_MIN(window, text.len);
+        const char *found = memmem(text.ptr, length, wanted.ptr, wanted.len);
+
+        if (found || length == text.len)
+            return found;
+        text = hm_str_skip(text, length - wanted.len);
+    }
+}
+
 bool hm_cut_at(hm_str *before, hm_eval *ev, hm_str *rest, hm_str wanted)
 {
-    const char *found = ev->failed ? NULL : memmem(rest->ptr, rest->len, wanted.ptr, wanted.len);
+    const char *found = ev->failed ? NULL : find_bytes(*rest, wanted);
 
     *before = (hm_str){ rest->ptr, found ? (size_t)(found - rest->ptr) : rest->len };
     if (!hm_spend(ev, HM_COST_NODE + 4 * (before->len + wanted.len)) || !found)

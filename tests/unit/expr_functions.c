@@ -63,6 +63,16 @@ START_TEST(half_an_emoji_becomes_the_replacement_character)
 }
 END_TEST
 
+START_TEST(text_is_found_at_any_distance)
+{
+    for (int gap = 0; gap < 1000; gap++) {
+        context = hm_object_new(arena);
+        hm_set(arena, context, "text", hm_string(hm_arena_printf(arena, "%*sneedle", gap, "")));
+        ck_assert_gives(CALL("string.indexOf", "'{text}','needle'"), printed(hm_number(gap)));
+    }
+}
+END_TEST
+
 START_TEST(digits_round_half_away_from_zero)
 {
     ck_assert_gives(CALL("number.toFixed", "0.125,2"), "'0.13'");
@@ -133,8 +143,8 @@ Suite *hm_test_suite(void)
         date_fields_that_are_left_out_have_defaults,
         dates_ignore_the_time_zone_and_refuse_other_locales, add_and_multiply_flatten_arrays,
         all_items_count_when_the_last_argument_is_left_out,
-        half_an_emoji_becomes_the_replacement_character, digits_round_half_away_from_zero,
-        sorting_collates_and_is_stable, patterns_mean_what_they_do_in_javascript,
-        the_next_delay_is_rounded_up, either_day_field_may_match_unless_one_covers_every_day,
-        a_malformed_schedule_is_refused);
+        half_an_emoji_becomes_the_replacement_character, text_is_found_at_any_distance,
+        digits_round_half_away_from_zero, sorting_collates_and_is_stable,
+        patterns_mean_what_they_do_in_javascript, the_next_delay_is_rounded_up,
+        either_day_field_may_match_unless_one_covers_every_day, a_malformed_schedule_is_refused);
 }
