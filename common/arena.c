@@ -128,3 +128,14 @@ void hm_arena_free(hm_arena *arena)
     }
     *arena = (hm_arena){ 0 };
 }
+
+static int compare_strs(const void *left, const void *right)
+{
+    return hm_str_compare(*(const hm_str *)left, *(const hm_str *)right);
+}
+
+void hm_strs_sort(hm_strs strs)
+{
+    if (strs.count)
+        qsort(strs.items, strs.count, sizeof *strs.items, compare_strs);
+}

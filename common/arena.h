@@ -52,6 +52,8 @@ void hm_arena_free(hm_arena *arena);
 
 typedef HM_VECTOR(hm_str) hm_strs;
 
+void hm_strs_sort(hm_strs strs);
+
 void *hm_arena_grow(hm_arena *arena, const void *items, size_t *capacity, size_t item_size)
     __attribute__((returns_nonnull));
 

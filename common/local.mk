@@ -28,6 +28,8 @@ libcore_la_SOURCES += \
 	common/value.c common/value.h
 
 libcore_la_SOURCES += \
+	common/consumer.c common/consumer.h \
+	common/ops.c common/ops.h \
 	common/redis.c common/redis.h \
 	common/resp.c common/resp.h \
 	common/roster.c common/roster.h \
@@ -36,8 +38,12 @@ libcore_la_SOURCES += \
 	common/url.c common/url.h
 
 common_lua = \
+	common/lua/apply.lua \
 	common/lua/beat.lua \
+	common/lua/commit.lua \
 	common/lua/header.lua \
+	common/lua/run.lua \
+	common/lua/take.lua \
 	common/lua/write.lua
 BUILT_SOURCES += $(common_lua:.lua=.inc)
 EXTRA_DIST += $(common_lua)

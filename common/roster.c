@@ -3,7 +3,6 @@
 #include "common/clock.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static const unsigned char beat_lua[] = {
 #include "common/lua/beat.inc"
@@ -24,18 +23,12 @@ static hm_str roster_key(const hm_store *store, hm_arena *arena, const char *rol
     return hm_key(store, arena, "roster:%s", role);
 }
 
-static int compare_guids(const void *left, const void *right)
-{
-    return hm_str_compare(*(const hm_str *)left, *(const hm_str *)right);
-}
-
 static void list_members(hm_strs *live, const hm_resp *reply, hm_arena *arena)
 {
     *live = (hm_strs){ 0 };
     HM_EACH (guid, *reply)
         HM_PUSH(arena, *live, guid->text);
-    if (live->count)
-        qsort(live->items, live->count, sizeof *live->items, compare_guids);
+    hm_strs_sort(*live);
 }
 
 bool hm_roster_beat(hm_strs *live, hm_store *store, const hm_member_info *member, hm_arena *arena,

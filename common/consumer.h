@@ -1,0 +1,107 @@
+/*
+ * consumer.h - a leased log: a stream that one process at a time reads, decides on and commits.
+ *
+ *     loop:  hm_consumer_read     a batch from each log that I hold, and my doorbell
+ *            hm_consumer_commit   for each batch: its effects and its consumption, in one script
+ *
+ * The roster says who holds what: a log's seat, counted round the living members, oldest first. So
+ * logs move as soon as a member joins, leaves or is found dead. Taking a lease writes a new token,
+ * and a commit checks the token and the cursor. That fences a holder that was paused, and one whose
+ * Redis has come back with less than it had.
+ *
+ * Commits are sent together with the next read, so a round costs one round trip.
+ *
+ * Ownership: a consumer borrows its process and its store.
+ */
+#ifndef HM_CONSUMER_H
+#define HM_CONSUMER_H
+
+#include "common/ops.h"
+#include "common/process.h"
+#include "common/roster.h"
+
+/* Of a role's member that has gone silent, until its work is given to another. */
+enum { HM_ROLE_LIFE_MS = 3000 };
+
+typedef struct hm_feed {
+    hm_str stream, lease;
+    size_t seat;
+    void *context; /* the caller's */
+
+    bool held;
+    bool unusable;   /* its key holds something else, and that has been logged */
+    uint64_t tenure; /* rises when the lease is lost: what was remembered of the log is then void */
+    char token[24], cursor[48];
+} hm_feed;
+
+typedef struct hm_entry {
+    hm_str id, label, text; /* the last two are its first field */
+} hm_entry;
+
+typedef HM_VECTOR(hm_entry) hm_entries;
+
+typedef struct hm_batch {
+    hm_feed *feed;
+    uint64_t tenure; /* the feed's, when this was read */
+    hm_entries entries;
+    hm_ops ops;      /* for the caller to fill */
+    hm_words absent; /* keys whose absence it relied on */
+} hm_batch;
+
+typedef struct hm_round {
+    HM_VECTOR(hm_batch) batches;
+    hm_entries bell;
+    int64_t now_us; /* by Redis's clock, just after the read */
+    int64_t epoch;  /* changes with every deployment and activation */
+} hm_round;
+
+typedef struct hm_consumer {
+    hm_process *process;
+    hm_store *store;
+    hm_member_info member;
+    hm_arena memory;
+    hm_random random;
+    HM_VECTOR(hm_feed *) feeds;
+    HM_VECTOR(hm_feed *) committing; /* whose commits have not been answered yet */
+    hm_str bell;
+    char bell_cursor[48];
+    int64_t next_beat_ms;
+    int64_t batch_size;
+} hm_consumer;
+
+void hm_consumer_init(hm_consumer *out, hm_process *process, hm_store *store, const char *role);
+
+/* Leaves the roster, if Redis is there, so that the others take over at once. */
+void hm_consumer_close(hm_consumer *consumer);
+
+/* Starts a session with no logs. Then add them; more may be added between rounds. */
+void hm_consumer_reset(hm_consumer *consumer);
+hm_feed *hm_consumer_add(hm_consumer *consumer, hm_str stream, hm_str lease, size_t seat);
+
+/* One of the store's own logs. */
+hm_feed *hm_consumer_add_log(hm_consumer *consumer, int log, size_t seat);
+
+/* Joins the roster, takes its share of the logs, and tells the other members. */
+bool hm_consumer_join(hm_consumer *consumer, hm_arena *arena, hm_error *err);
+
+/* Beats if that is due. hm_consumer_read does so too; this is for a caller that takes long. */
+bool hm_consumer_beat(hm_consumer *consumer, hm_arena *arena, hm_error *err);
+
+/* Waits up to a beat. The round may be empty, and is so when the process is stopping. */
+bool hm_consumer_read(hm_round *out, hm_consumer *consumer, hm_arena *arena, hm_error *err);
+
+/*
+ * Queues a batch's commit, so nothing else may be asked of Redis before the next read. The script
+ * is lua/apply.lua, any operations of the caller's own, and lua/commit.lua; NULL for none of its
+ * own.
+ */
+void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_script *script,
+                        hm_arena *arena);
+
+/* The stream on which a member hears what concerns it alone. */
+hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid);
+
+/* The counter behind a round's epoch. */
+hm_str hm_epoch_key(const hm_store *store, hm_arena *arena);
+
+#endif

@@ -1,0 +1,47 @@
+-- The first part of every script that applies an hm_ops (ops.h).
+--
+-- An operation is NAME COUNT WORD... in ARGV, and takes the next of KEYS. NAME is a command, or one
+-- of `ops`, which the script's other parts add to: op(k, first, last) gets the index of its key and
+-- of its words, and returns the index of the next key.
+--
+-- Redis does not undo a script that fails halfway, so no operation may raise an error. The first
+-- one is kept in `trouble`, for the log.
+
+local KEYS, ARGV, pcall_, unpack = KEYS, ARGV, redis.pcall, unpack
+local ops = {}
+local trouble
+
+local function check(reply)
+    if type(reply) == 'table' and reply.err then
+        trouble = trouble or reply.err
+    end
+    return reply
+end
+
+-- CHANNEL... MESSAGE. A channel is no key.
+function ops.PUBLISH(k, first, last)
+    for i = first, last - 1 do
+        check(pcall_('PUBLISH', ARGV[i], ARGV[last]))
+    end
+    return k
+end
+
+-- GROUP: makes a stream and its consumer group, unless they are there.
+function ops.GROUP(k, first)
+    pcall_('XGROUP', 'CREATE', KEYS[k], ARGV[first], '0', 'MKSTREAM')
+    return k + 1
+end
+
+local function apply(k, i, last)
+    while i <= last do
+        local name, first = ARGV[i], i + 2
+        i = first + ARGV[i + 1]
+        local op = ops[name]
+        if op then
+            k = op(k, first, i - 1)
+        else
+            check(pcall_(name, KEYS[k], unpack(ARGV, first, i - 1)))
+            k = k + 1
+        end
+    end
+end

@@ -1,0 +1,6 @@
+-- The last part of a script that applies operations and does nothing else.
+-- KEYS, ARGV: the operations
+-- Returns 1, or the first error among them.
+
+apply(1, 1, #ARGV)
+return trouble and redis.error_reply(trouble) or 1
