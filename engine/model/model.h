@@ -158,6 +158,8 @@ typedef struct hm_model {
     HM_VECTOR(hm_graph *) graphs;
     HM_VECTOR(hm_rule *) rules;
     hm_map graphs_by_topic, activities_by_id;
+    hm_map activities_by_symbol;
+    const hm_map *symbols; /* id to symbol, for the activities of all the app's versions */
 } hm_model;
 
 typedef struct hm_problem {

@@ -46,3 +46,27 @@ hm_str hm_event_label(hm_arena *arena, const char *kind, hm_str app)
 {
     return hm_join(arena, "%s:%S", kind, app);
 }
+
+hm_str hm_event_text(hm_arena *arena, const hm_address *address)
+{
+    hm_buf text = { .arena = arena };
+
+    hm_event_begin(&text, address);
+    hm_buf_putc(&text, '}');
+    return hm_buf_str(&text);
+}
+
+bool hm_event_parse(hm_event *out, hm_str label, hm_str text, hm_arena *arena, hm_error *err)
+{
+    *out = (hm_event){ .app = label, .text = text };
+    out->kind = hm_str_cut(&out->app, ':');
+    if (!out->app.len)
+        return hm_fail(err, HM_INVALID, "its label names no app");
+    if (!hm_json_parse(&out->body, text, arena, err))
+        return hm_wrap(err, "it is not JSON");
+    if (out->body.type != HM_OBJECT)
+        return hm_fail(err, HM_INVALID, "it is %s, not an object", hm_type_name(out->body.type));
+    if (!hm_address_read(&out->address, hm_get(out->body, "metadata")))
+        out->address.jid = HM_NO_STR;
+    return true;
+}

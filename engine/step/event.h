@@ -27,6 +27,32 @@
 #define HM_EVENT_LOST "lost"
 enum { HM_SUSPECT_LOSSES = 2 };
 
+/* To a job's inbox. */
+#define HM_EVENT_BEGIN "begin"         /* the trigger's step is stored: enter what it passed to */
+#define HM_EVENT_RESUME "resume"       /* a turn ran out of steps: enter the rest */
+#define HM_EVENT_SPAWN "spawn"         /* start an await's child */
+#define HM_EVENT_REFUSED "refused"     /* a task, whose queue is not a stream */
+#define HM_EVENT_RETRY "retry"         /* timer: send the next attempt */
+#define HM_EVENT_WAKE "wake"           /* timer: a hook's sleep is over */
+#define HM_EVENT_EXPIRE "expire"       /* timer: the job's retention is over */
+#define HM_EVENT_DELIVER "deliver"     /* a signal has found this wait */
+#define HM_EVENT_TIMED_OUT "timedout"  /* the sleep has beaten every signal to it */
+#define HM_EVENT_INTERRUPT "interrupt" /* reason, code, stack, throw, descend, expire */
+#define HM_EVENT_SCRUB "scrub"
+#define HM_EVENT_DEPEND "depend" /* add a dependent */
+#define HM_EVENT_ORPHAN "orphan" /* the job's origin has been deleted */
+
+/* To a partition's inbox, for no job: drop the start of a stats index. */
+#define HM_EVENT_UNINDEX "unindex"
+
+/* To the signal log. The first three name a wait: its address, topic, rule, key and since. */
+#define HM_EVENT_OPENED "opened"
+#define HM_EVENT_CLOSED "closed"
+#define HM_EVENT_TIMEOUT "timeout"
+#define HM_EVENT_SIGNAL "signal"     /* id, topic, data, status, code */
+#define HM_EVENT_RETURNED "returned" /* a delivery that found its run closed */
+#define HM_EVENT_FAN_OUT "fanout"    /* signal-all: topic, data and a stats selection */
+
 typedef struct hm_address {
     hm_str jid, gid;         /* gid is the generation alone */
     hm_str dad, aid;         /* none where the job as a whole is meant */
@@ -41,6 +67,19 @@ void hm_address_begin(hm_buf *buf, const hm_address *address);
 
 /* Writes `{"metadata":{...}` and leaves the event open for its other members. */
 void hm_event_begin(hm_buf *buf, const hm_address *address);
+
+typedef struct hm_event {
+    hm_str kind, app;
+    hm_str text;
+    hm_value body;
+    hm_address address; /* its jid is none if the event names no job */
+} hm_event;
+
+/* *out has its kind, app and text even when the text is refused. */
+bool hm_event_parse(hm_event *out, hm_str label, hm_str text, hm_arena *arena, hm_error *err);
+
+/* An event with nothing but its address. */
+hm_str hm_event_text(hm_arena *arena, const hm_address *address);
 
 /* KIND:APP */
 hm_str hm_event_label(hm_arena *arena, const char *kind, hm_str app);

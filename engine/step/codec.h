@@ -1,0 +1,33 @@
+/*
+ * codec.h - a struct as a small JSON object, by a table of its members.
+ *
+ * Zero members are left out and unknown keys ignored, so a stored struct can gain members without
+ * a new storage format. The keys are one letter because every parked job pays for them.
+ */
+#ifndef HM_CODEC_H
+#define HM_CODEC_H
+
+#include "common/json.h"
+
+typedef struct hm_codec {
+    const char *key; /* NULL ends the table */
+    enum { HM_CODEC_STR, HM_CODEC_INT, HM_CODEC_BOOL } type;
+    size_t offset;
+} hm_codec;
+
+#define HM_CODED(key, type, member)              \
+    {                                            \
+        key,                                     \
+            _Generic(((type *)0)->member, hm_str \
+                     : HM_CODEC_STR, int64_t     \
+                     : HM_CODEC_INT, bool        \
+                     : HM_CODEC_BOOL),           \
+            offsetof(type, member)               \
+    }
+
+void hm_encode(hm_buf *buf, const hm_codec *codec, const void *in);
+
+/* *out must be zeroed. False if the text is not an object. */
+bool hm_decode(void *out, const hm_codec *codec, hm_str text, hm_arena *arena);
+
+#endif

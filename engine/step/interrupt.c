@@ -1,0 +1,105 @@
+/* An interrupt ends a job at once: its own, or another through that job's inbox. */
+#include "engine/step/turn.h"
+
+#include <math.h>
+
+static int code_of(hm_arena *arena, hm_value value)
+{
+    double code = hm_numeric(arena, value);
+
+    return fabs(code) <= INT32_MAX ? (int)code : HM_INTERRUPTED;
+}
+
+static bool eval_ending(hm_ending *out, hm_visit *visit, hm_error *err)
+{
+    const hm_activity *activity = visit->activity;
+    hm_arena *arena = visit->turn->arena;
+    hm_value throws, code, descend, expire;
+
+    *out = (hm_ending){ 0 };
+    if (!hm_eval_text(&out->reason, visit, activity->interrupt.reason, "reason", err) ||
+        !hm_eval_text(&out->stack, visit, activity->interrupt.stack, "stack", err) ||
+        !hm_eval(&throws, visit, activity->interrupt.throws, "throw", err) ||
+        !hm_eval(&code, visit, activity->interrupt.code, "code", err) ||
+        !hm_eval(&descend, visit, activity->interrupt.descend, "descend", err) ||
+        !hm_eval(&expire, visit, activity->interrupt.expire, "expire", err))
+        return false;
+    out->quiet = hm_is_false(throws);
+    out->code = code_of(arena, code);
+    out->descend = hm_is_true(descend);
+    out->expire = hm_numeric(arena, expire);
+    return true;
+}
+
+void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending *ending)
+{
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, target);
+    hm_json_add_str(&text, "reason", ending->reason);
+    hm_json_add_str(&text, "stack", ending->stack);
+    hm_json_add_int(&text, "code", ending->code);
+    hm_json_add_value(&text, "throw", hm_boolean(!ending->quiet));
+    hm_json_add_value(&text, "descend", hm_boolean(ending->descend));
+    hm_json_add_value(&text, "expire", hm_number(ending->expire));
+    hm_send(turn, HM_EVENT_INTERRUPT, target->jid, &text);
+}
+
+/* The target was resolved on entry, and is kept where an await keeps its child. */
+static bool interrupt_other(hm_visit *visit, hm_error *err)
+{
+    hm_ending ending;
+
+    if (!eval_ending(&ending, visit, err))
+        return false;
+    hm_send_interrupt(visit->turn, &(hm_address){ .jid = visit->entry->child }, &ending);
+    return true;
+}
+
+bool hm_enter_interrupt(hm_visit *visit, hm_error *err)
+{
+    hm_ending ending;
+    hm_str target;
+
+    if (!hm_eval_text(&target, visit, visit->activity->interrupt.target, "target", err))
+        return false;
+    if (target.len && !hm_str_eq(target, visit->turn->draft->jid)) {
+        visit->entry->child = target;
+        hm_pass_through(visit, interrupt_other);
+        return true;
+    }
+    if (!hm_map_output(visit, err) || !hm_write_job(visit, err) ||
+        !eval_ending(&ending, visit, err))
+        return false;
+    ending.from_within = true;
+    hm_end_early(visit, &ending);
+    return true;
+}
+
+void hm_on_interrupt(hm_turn *turn, const hm_event *event)
+{
+    hm_value body = event->body;
+    int64_t status = turn->draft->life.status;
+    const hm_ending ending = {
+        .reason = hm_as_str(hm_get(body, "reason")),
+        .stack = hm_as_str(hm_get(body, "stack")),
+        .code = code_of(turn->arena, hm_get(body, "code")),
+        .quiet = hm_is_false(hm_get(body, "throw")),
+        .descend = hm_is_true(hm_get(body, "descend")),
+        .expire = hm_numeric(turn->arena, hm_get(body, "expire")),
+    };
+    hm_visit visit;
+    hm_error refusal;
+
+    if (status > 0 || status == HM_STATUS_PENDING) {
+        if (hm_visit_trigger(&visit, turn))
+            hm_end_early(&visit, &ending);
+        hm_answer(turn, event, NULL);
+        return;
+    }
+    /* A dependent that has ended, and only such a one is named by generation, passes it down. */
+    if (ending.descend && event->address.gid.ptr)
+        hm_descend(turn);
+    hm_fail(&refusal, HM_CONFLICT, "Job %.*s already completed", HM_STR_ARG(turn->draft->jid));
+    hm_answer(turn, event, &refusal);
+}

@@ -1,0 +1,50 @@
+/*
+ * job.h - the fields of a job's hash, as far as they have been loaded.
+ *
+ *     :            the status
+ *     $            hm_head: what was fixed at the start
+ *     ~            hm_life: what changes
+ *     *            the top-level keys of the data, as a JSON array
+ *     .KEY         one of them, as JSON
+ *     abc,0,0#7    one reply of a run (record.h)
+ *     @7           the stream id of run 7's latest task; only the commit script knows it
+ *     =7:GUID      run 7 has taken this pending reply
+ *     >0           a dependent
+ *     _NAME -NAME  search and marker fields
+ *
+ * The first five are always loaded. A long history is loaded only where a step asks for it.
+ *
+ * Ownership: a job owns copies of its fields.
+ */
+#ifndef HM_JOB_H
+#define HM_JOB_H
+
+#include "common/map.h"
+
+#define HM_FIELD_STATUS ":"
+#define HM_FIELD_HEAD "$"
+#define HM_FIELD_LIFE "~"
+#define HM_FIELD_KEYS "*"
+
+typedef struct hm_field {
+    hm_str name;
+    hm_str value; /* none: the field is known not to exist */
+} hm_field;
+
+/* Zeroed is a job that does not exist. */
+typedef struct hm_job {
+    hm_map fields; /* name to hm_field */
+    bool partial;  /* there may be more fields than these */
+    size_t bytes;  /* of memory, roughly */
+} hm_job;
+
+/* NULL if nothing is known of the field. */
+static inline const hm_field *hm_job_field(const hm_job *job, hm_str name)
+{
+    return hm_map_get(&job->fields, name);
+}
+
+void hm_job_put(hm_job *job, hm_str name, hm_str value);
+void hm_job_clear(hm_job *job);
+
+#endif

@@ -1,0 +1,305 @@
+/* The life of a job as a whole: announcements, its end, retention, deletion and dependents. */
+#include "engine/step/turn.h"
+
+#include <math.h>
+
+/* How long a dependent outlives its origin. */
+enum { ORPHAN_GRACE_MS = 1000 };
+
+static bool is_awaited(const hm_head *head)
+{
+    return head->parent.jid.ptr && !head->detached;
+}
+
+/* `error` and `data` are JSON; the error wins. */
+static void answer_parent(hm_turn *turn, bool final, hm_str error, hm_str data)
+{
+    const hm_address *parent = &turn->draft->head.parent;
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, parent);
+    if (error.ptr) {
+        hm_json_add_str(&text, "status", HM_STR("error"));
+        hm_json_add_value(&text, "code", hm_get(hm_json_read(error, turn->arena), "code"));
+    } else if (!final) {
+        hm_json_add_str(&text, "status", HM_STR("pending"));
+        hm_json_add_int(&text, "code", 202);
+    }
+    hm_json_add_text(&text, "data", error.ptr ? error : data);
+    hm_send(turn, HM_EVENT_REPLY, parent->jid, &text);
+}
+
+static void announce(hm_visit *visit, bool final)
+{
+    hm_turn *turn = visit->turn;
+    hm_draft *draft = turn->draft;
+    hm_str topic = visit->activity->graph->publishes;
+
+    if (topic.len) {
+        hm_buf text = { .arena = turn->arena };
+
+        hm_buf_puts(&text, "{\"type\":\"job\"");
+        hm_json_add_str(&text, "topic", topic);
+        hm_json_add_text(&text, "job", hm_draft_state_text(draft));
+        hm_buf_putc(&text, '}');
+        hm_emit(turn, (hm_effect){ HM_EFFECT_PUBLISH, .name = topic, .text = hm_buf_str(&text) });
+    }
+    if (is_awaited(&draft->head))
+        answer_parent(turn, final, draft->life.error, hm_draft_data_text(draft));
+}
+
+static void emit_expiry(hm_turn *turn, hm_effect_kind kind)
+{
+    hm_address address = hm_job_address(turn);
+
+    hm_emit(turn, (hm_effect){ kind, HM_EVENT_EXPIRE, .text = hm_event_text(turn->arena, &address),
+                               .number = turn->draft->life.expires_ms });
+}
+
+void hm_expire_after(hm_turn *turn, int64_t ms)
+{
+    hm_life *life = &turn->draft->life;
+
+    if (ms <= 0 && life->expires_ms)
+        emit_expiry(turn, HM_EFFECT_CANCEL_TIMER);
+    life->expires_ms = ms > 0 ? hm_turn_after(turn, ms) : 0;
+    life->follows_origin = ms == 0;
+    if (ms > 0)
+        emit_expiry(turn, HM_EFFECT_SET_TIMER);
+}
+
+void hm_record_failure(hm_visit *visit, hm_str error)
+{
+    hm_arena *arena = visit->turn->arena;
+    hm_value object = hm_object_copy(arena, hm_json_read(error, arena));
+
+    hm_set(arena, object, "is_stream_error", hm_boolean(true));
+    visit->turn->draft->life.error = hm_json_text(arena, object);
+    visit->turn->draft->life.culprit = visit->activity->id;
+}
+
+static hm_str error_object(hm_turn *turn, int code, hm_str message, hm_str stack)
+{
+    hm_buf text = { .arena = turn->arena };
+
+    hm_buf_putc(&text, '{');
+    hm_json_add_int(&text, "code", code);
+    hm_json_add_str(&text, "message", message);
+    hm_json_add_str(&text, "stack", stack.ptr ? stack : HM_STR(""));
+    hm_json_add_str(&text, "job_id", turn->draft->jid);
+    hm_buf_putc(&text, '}');
+    return hm_buf_str(&text);
+}
+
+/* `seconds`, unless it is NaN, comes before the start's, the graph's and the setting. */
+static void begin_retention(hm_visit *visit, double seconds)
+{
+    hm_turn *turn = visit->turn;
+    const hm_head *head = &turn->draft->head;
+    int64_t setting = turn->world->settings->retention_ms;
+    hm_value expire;
+    hm_error err;
+
+    if (isnan(seconds) && head->has_expire) {
+        hm_expire_after(turn, head->expire_ms);
+        return;
+    }
+    if (isnan(seconds)) {
+        if (hm_eval(&expire, visit, visit->activity->graph->expire, "the graph's expire", &err))
+            seconds = hm_numeric(turn->arena, expire);
+        else if (!turn->draft->life.error.ptr)
+            hm_record_failure(visit,
+                              error_object(turn, HM_FAILED, hm_str_of(err.message), HM_NO_STR));
+    }
+    if (isnan(seconds))
+        hm_expire_after(turn, setting > 0 ? setting : -1);
+    else
+        hm_expire_after(turn, hm_duration_from_seconds(seconds));
+}
+
+static void end(hm_visit *visit, double expire)
+{
+    begin_retention(visit, expire);
+    announce(visit, true);
+    hm_emit(visit->turn,
+            (hm_effect){ HM_EFFECT_END, .text = hm_draft_result_text(visit->turn->draft) });
+}
+
+bool hm_eval_notice(hm_notice *out, hm_visit *visit, hm_error *err)
+{
+    hm_value emit, persist;
+
+    if (!hm_eval(&emit, visit, visit->activity->emit, "emit", err) ||
+        !hm_eval(&persist, visit, visit->activity->persist, "persist", err))
+        return false;
+    *out = (hm_notice){ hm_is_true(emit), hm_is_true(persist) };
+    return true;
+}
+
+void hm_after_step(hm_visit *visit, hm_notice notice)
+{
+    if (visit->turn->draft->life.status == 0) {
+        end(visit, NAN);
+    } else if (notice.persist) {
+        begin_retention(visit, NAN);
+        announce(visit, true);
+    } else if (notice.emit) {
+        announce(visit, false);
+    }
+}
+
+hm_value hm_dependent(hm_draft *draft, int64_t index)
+{
+    return hm_json_read(hm_draft_get(draft, hm_join(draft->arena, ">%I", index)), draft->arena);
+}
+
+/* False for one that is only listed, and shares nothing of this job's fate. */
+static bool cascades_to(hm_address *out, hm_value dependent)
+{
+    return hm_str_starts(hm_as_str(hm_get(dependent, "type")), HM_STR("expire")) &&
+           hm_address_read(out, dependent);
+}
+
+static void interrupt_dependent(hm_turn *turn, hm_value dependent)
+{
+    const hm_ending ending = { .code = HM_INTERRUPTED, .descend = true, .expire = NAN };
+    hm_address address;
+
+    if (cascades_to(&address, dependent))
+        hm_send_interrupt(turn, &address, &ending);
+}
+
+static void orphan_dependent(hm_turn *turn, hm_value dependent)
+{
+    hm_buf text = { .arena = turn->arena };
+    hm_address address;
+
+    if (cascades_to(&address, dependent)) {
+        hm_event_begin(&text, &address);
+        hm_send(turn, HM_EVENT_ORPHAN, address.jid, &text);
+    }
+}
+
+void hm_descend(hm_turn *turn)
+{
+    hm_life *life = &turn->draft->life;
+
+    if (life->descended)
+        return; /* jobs can be made to depend on each other in a ring */
+    life->descended = true;
+    for (int64_t i = 0; i < life->dependents; i++)
+        interrupt_dependent(turn, hm_dependent(turn->draft, i));
+}
+
+void hm_end_early(hm_visit *visit, const hm_ending *ending)
+{
+    hm_turn *turn = visit->turn;
+    hm_life *life = &turn->draft->life;
+    hm_str reason = ending->reason.ptr
+                        ? ending->reason
+                        : hm_join(turn->arena, "job [%S] interrupted", turn->draft->jid);
+
+    hm_withdraw_all(turn);
+    hm_turn_touch(turn);
+    life->status -= HM_STATUS_INTERRUPTION + ending->from_within;
+    if (!ending->quiet) {
+        life->error = error_object(turn, ending->code, reason, ending->stack);
+        life->culprit = ending->from_within ? visit->activity->id : HM_NO_STR;
+    }
+    if (ending->descend)
+        hm_descend(turn);
+    end(visit, ending->expire);
+}
+
+/* Whoever still waits for a job that is deleted before its end is told why it will not come. */
+static void disappoint(hm_turn *turn, const char *fate)
+{
+    hm_str message = hm_join(turn->arena, "job [%S] %s before it ended", turn->draft->jid, fate);
+    hm_address address = hm_job_address(turn);
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, &address);
+    hm_json_add_str(&text, "gone", message);
+    hm_buf_putc(&text, '}');
+    hm_emit(turn, (hm_effect){ HM_EFFECT_END, .text = hm_buf_str(&text) });
+    if (is_awaited(&turn->draft->head))
+        answer_parent(turn, true, error_object(turn, HM_INTERRUPTED, message, HM_NO_STR),
+                      HM_NO_STR);
+}
+
+static void delete_job(hm_turn *turn, const char *fate)
+{
+    hm_draft *draft = turn->draft;
+
+    if (draft->life.status > 0)
+        hm_withdraw_all(turn);
+    if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)
+        disappoint(turn, fate);
+    for (int64_t i = 0; i < draft->life.dependents; i++)
+        orphan_dependent(turn, hm_dependent(draft, i));
+    draft->exists = false;
+}
+
+void hm_on_expire(hm_turn *turn, const hm_event *event)
+{
+    int64_t due = turn->draft->life.expires_ms;
+
+    (void)event;
+    if (due && due <= turn->now_ms)
+        delete_job(turn, "expired");
+    else if (due) /* its retention began again meanwhile, or the clock was set back */
+        emit_expiry(turn, HM_EFFECT_SET_TIMER);
+}
+
+void hm_on_scrub(hm_turn *turn, const hm_event *event)
+{
+    if (turn->draft->life.expires_ms)
+        emit_expiry(turn, HM_EFFECT_CANCEL_TIMER);
+    delete_job(turn, "was scrubbed");
+    hm_answer(turn, event, NULL);
+}
+
+void hm_send_dependency(hm_turn *turn, hm_address owner, const char *type)
+{
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, &owner);
+    hm_json_key(&text, "dependent");
+    hm_buf_putc(&text, '{');
+    hm_json_add_str(&text, "type", hm_str_of(type));
+    hm_json_add_str(&text, "topic", turn->draft->head.topic);
+    hm_json_add_str(&text, "gid", turn->draft->head.gid);
+    hm_json_add_str(&text, "jid", turn->draft->jid);
+    hm_buf_putc(&text, '}');
+    hm_send(turn, HM_EVENT_DEPEND, owner.jid, &text);
+}
+
+/* The dependent may be too late for what has happened to this job, and then catches up. */
+void hm_on_depend(hm_turn *turn, const hm_event *event)
+{
+    hm_draft *draft = turn->draft;
+    hm_value dependent = hm_get(event->body, "dependent");
+    hm_str gid = event->address.gid;
+
+    if (gid.ptr && (!draft->exists || !hm_str_eq(gid, draft->head.gid))) {
+        orphan_dependent(turn, dependent);
+    } else if (draft->exists && dependent.type == HM_OBJECT) {
+        hm_draft_set(draft, hm_join(turn->arena, ">%I", draft->life.dependents++),
+                     hm_json_text(turn->arena, dependent));
+        if (draft->life.descended)
+            interrupt_dependent(turn, dependent);
+    }
+}
+
+void hm_on_orphan(hm_turn *turn, const hm_event *event)
+{
+    const hm_life *life = &turn->draft->life;
+    const hm_ending ending = { .code = HM_INTERRUPTED, .expire = ORPHAN_GRACE_MS / 1000.0 };
+    hm_visit visit;
+
+    (void)event;
+    if (life->status > 0 && hm_visit_trigger(&visit, turn))
+        hm_end_early(&visit, &ending);
+    else if (life->follows_origin)
+        hm_expire_after(turn, ORPHAN_GRACE_MS);
+}

@@ -1,0 +1,107 @@
+/* The table of a job's events, and the one that any run may get: a reply. */
+#include "engine/step/turn.h"
+
+/* A pending reply leaves its run open, so only its guid shows that it has come before. */
+static bool is_repeat(hm_visit *visit, const hm_event *event, const hm_response *response)
+{
+    hm_draft *draft = visit->turn->draft;
+    hm_str guid = hm_as_str(hm_get(hm_get(event->body, "metadata"), "guid"));
+    bool pending = response->status == HM_PENDING;
+
+    if (!guid.len || (!pending && !visit->entry->replies))
+        return false;
+
+    hm_str mark = hm_join(draft->arena, "=%I:%S", visit->entry->serial, guid);
+    if (hm_draft_get(draft, mark).ptr)
+        return true;
+    if (pending)
+        hm_draft_set(draft, mark, HM_STR("1"));
+    return false;
+}
+
+static void on_reply(hm_turn *turn, const hm_event *event)
+{
+    /* The message's envelope is not held against the limit on its data. */
+    enum { ENVELOPE = 4096 };
+    const hm_limits *limits = &turn->world->settings->limits;
+    hm_response response = hm_read_response(event->body);
+    size_t size = event->text.len > limits->payload + ENVELOPE ? event->text.len : 0;
+    hm_visit visit;
+    hm_error err;
+
+    if (!hm_visit_address(&visit, turn, &event->address) || visit.activity->type == HM_HOOK ||
+        is_repeat(&visit, event, &response))
+        return;
+    if (!hm_check_payload(response.data, size, "its reply", limits, &err))
+        response = hm_error_response(
+            turn->arena, err.code,
+            hm_join(turn->arena, "activity \"%S\": %s", visit.activity->id, err.message));
+    if (response.status != HM_FAILURE || !hm_retry_later(&visit, &response))
+        hm_take_response(&visit, response);
+}
+
+static const struct event_type {
+    const char *kind;
+    hm_handler *handle;
+    bool always; /* even if the job is gone, or of another generation */
+} event_types[] = {
+    { HM_EVENT_REPLY, on_reply, false },
+    { HM_EVENT_BEGIN, hm_on_begin, false },
+    { HM_EVENT_EXPIRE, hm_on_expire, false },
+    { HM_EVENT_RESUME, hm_restore_arrivals, false },
+    { HM_EVENT_SPAWN, hm_on_spawn, true },
+    { HM_EVENT_LOST, hm_on_lost, false },
+    { HM_EVENT_REFUSED, hm_on_refused, false },
+    { HM_EVENT_RETRY, hm_on_retry, false },
+    { HM_EVENT_WAKE, hm_on_wake, false },
+    { HM_EVENT_DELIVER, hm_on_deliver, true },
+    { HM_EVENT_TIMED_OUT, hm_on_timed_out, false },
+    { HM_EVENT_INTERRUPT, hm_on_interrupt, false },
+    { HM_EVENT_SCRUB, hm_on_scrub, false },
+    { HM_EVENT_DEPEND, hm_on_depend, true },
+    { HM_EVENT_ORPHAN, hm_on_orphan, false },
+};
+
+static const struct event_type *find_type(hm_str kind)
+{
+    for (size_t i = 0; i < HM_COUNT(event_types); i++)
+        if (hm_str_is(kind, event_types[i].kind))
+            return &event_types[i];
+    return NULL;
+}
+
+bool hm_decide(hm_decision *out, const hm_world *world, const hm_job *job, const hm_event *event)
+{
+    const struct event_type *type = find_type(event->kind);
+    hm_str gid = event->address.gid;
+    hm_turn turn;
+    hm_error refusal;
+
+    hm_turn_open(&turn, out, world, job, event->app, event->address.jid);
+    if (!type) {
+        hm_emit(&turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = HM_STR("its kind is unknown") });
+    } else if (type->always ||
+               (out->draft.exists && (!gid.ptr || hm_str_eq(gid, out->draft.head.gid)))) {
+        type->handle(&turn, event);
+        hm_run_arrivals(&turn);
+    } else {
+        hm_fail(&refusal, HM_NOT_FOUND, "Job %.*s not found", HM_STR_ARG(event->address.jid));
+        hm_answer(&turn, event, &refusal);
+    }
+    return hm_turn_close(&turn);
+}
+
+void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
+                     const hm_event *event, const char *reason)
+{
+    hm_str why = hm_arena_copy(world->arena, hm_str_of(reason));
+    hm_turn turn;
+    hm_error refusal;
+
+    hm_turn_open(&turn, out, world, job, event->app, event->address.jid);
+    out->draft.life.stuck = why;
+    hm_fail(&refusal, HM_FAILED, "%s", reason);
+    hm_answer(&turn, event, &refusal);
+    hm_emit(&turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = why });
+    hm_turn_close(&turn);
+}

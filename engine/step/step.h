@@ -1,0 +1,96 @@
+/*
+ * step.h - the pure core: (job, event, now) gives changes to the job, and effects.
+ *
+ * One event gives a job one turn, in which it runs until every branch waits on something outside.
+ * Nothing here reads a clock or touches Redis; whoever calls commits the whole decision in one
+ * write, or none of it.
+ *
+ * Ownership: a decision lives in the world's arena, and borrows from the job and the event.
+ */
+#ifndef HM_STEP_H
+#define HM_STEP_H
+
+#include "common/settings.h"
+#include "engine/model/model.h"
+#include "engine/step/draft.h"
+
+typedef struct hm_world {
+    hm_arena *arena;
+    int64_t now_us; /* by Redis's clock */
+    hm_random *random;
+    const hm_settings *settings;
+    const hm_map *versions; /* hash to hm_model, of those that are loaded */
+    const hm_map *active;   /* app to hm_model */
+} hm_world;
+
+typedef enum hm_effect_kind {
+    HM_EFFECT_OPEN_QUEUE,   /* of the topic `name`, which no deployment could foresee */
+    HM_EFFECT_TASK,         /* `text` for the workers of the topic `name`, from run `number` */
+    HM_EFFECT_WITHDRAW,     /* run `number`'s task, from the topic `name` */
+    HM_EFFECT_SEND,         /* `event` and `text` to the inbox of the job `name` */
+    HM_EFFECT_SEND_SIGNAL,  /* `event` and `text` to the signal log */
+    HM_EFFECT_SET_TIMER,    /* `event` and `text` to this job at the time `number` */
+    HM_EFFECT_CANCEL_TIMER, /* the same */
+    HM_EFFECT_PUBLISH,      /* `text` under the topic `name` */
+    HM_EFFECT_END,          /* `text` to those who wait for this job */
+    HM_EFFECT_COUNT_JOB,    /* one more in this job's stats bucket */
+    HM_EFFECT_MEASURE,      /* measure kind `number` of the target `name` has the value `text` */
+    HM_EFFECT_ANSWER,       /* `text` to the reply stream `name` */
+    HM_EFFECT_DEAD_LETTER,  /* the event could not be used; `text` says why */
+    HM_EFFECT_KINDS
+} hm_effect_kind;
+
+typedef struct hm_effect {
+    hm_effect_kind kind;
+    const char *event;
+    hm_str name, text;
+    int64_t number;
+} hm_effect;
+
+typedef struct hm_decision {
+    hm_draft draft;   /* with the changes; it no longer exists if the job is to be deleted */
+    hm_job_state was; /* before the turn */
+    HM_VECTOR(hm_effect) effects;
+    hm_str missing_version; /* a hash */
+} hm_decision;
+
+/*
+ * False if the turn could not be played without what *out names: the draft's missing fields, or a
+ * version. Load that and call again. An event that is late or repeated decides nothing.
+ */
+bool hm_decide(hm_decision *out, const hm_world *world, const hm_job *job, const hm_event *event);
+
+/* In place of hm_decide: lists the job as stuck, and keeps the event as a dead letter. */
+void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
+                     const hm_event *event, const char *reason);
+
+/* What starts a job. */
+typedef struct hm_launch {
+    const hm_model *model;
+    hm_str topic;
+    hm_value data;
+    hm_str jid; /* none: the trigger's stats.id, or else `spare_jid` */
+    hm_str spare_jid;
+    hm_head head;       /* its gid, and any waiter, expire or parent; the rest is filled in */
+    int64_t pending_ms; /* above 0: only reserve the id, for this long */
+    hm_value search, marker;
+} hm_launch;
+
+/* Fills in new ids. Making the same launch again, after a lost reply, then does no harm. */
+void hm_launch_draw_ids(hm_launch *launch, hm_random *random, hm_arena *arena);
+
+/* The trigger's step, for a job that is assumed not to exist. Its first event is an effect. */
+bool hm_decide_start(hm_decision *out, const hm_world *world, const hm_launch *launch,
+                     hm_error *err);
+
+/* Refuses data that is past limits.payload or limits.nesting. `what` is for the message. */
+bool hm_check_payload(hm_value value, size_t bytes, const char *what, const hm_limits *limits,
+                      hm_error *err);
+
+/* Names a rule's `actual` expression, so that waits of any version can be filed under it. */
+hm_str hm_rule_id(hm_arena *arena, const hm_rule *rule);
+
+/* The entries of a job's list of dependents: {"type", "topic", "gid", "jid"}. */
+hm_value hm_dependent(hm_draft *draft, int64_t index);
+
+#endif

@@ -1,0 +1,227 @@
+/*
+ * turn.h - what the files of engine/step share among themselves.
+ *
+ *     step.c     the table of events
+ *     flow.c     the table of activity types; entering, replies and transitions
+ *     life.c     announcements, the end of a job, retention and dependents
+ *     scope.c    what a path means
+ *     data.c     job.maps
+ *     the rest   one activity type each
+ */
+#ifndef HM_TURN_H
+#define HM_TURN_H
+
+#include "engine/step/record.h"
+#include "engine/step/step.h"
+
+/* An activity, and the version that it was found in. */
+typedef struct hm_place {
+    const hm_activity *activity;
+    const hm_model *model;
+} hm_place;
+
+/* A branch that has passed a transition and is about to enter. */
+typedef struct hm_arrival {
+    hm_place place;
+    hm_str parent; /* a record's name */
+} hm_arrival;
+
+typedef struct hm_turn {
+    const hm_world *world;
+    hm_arena *arena;
+    hm_decision *decision;
+    hm_draft *draft;
+    int64_t now_ms;
+    hm_map records; /* name to hm_record, of all that were read or made */
+    HM_VECTOR(hm_arrival) arrivals;
+} hm_turn;
+
+/* One step of one run. */
+typedef struct hm_visit {
+    hm_turn *turn;
+    const hm_activity *activity;
+    const hm_model *model;
+    hm_record *entry;  /* the run */
+    hm_record *record; /* the entry, or the reply that is being taken */
+    bool wrote;        /* job.maps have had their go */
+    bool in_metadata;  /* `expire` or `persistent` is being evaluated, and may name itself */
+} hm_visit;
+
+typedef enum hm_reply_status { HM_SUCCESS, HM_PENDING, HM_FAILURE } hm_reply_status;
+
+typedef struct hm_response {
+    hm_reply_status status;
+    int code;
+    hm_value data;
+    bool signalled; /* it goes to hook.data */
+    bool cycled;    /* it comes from a cycle, and says nothing of whether the run is open */
+} hm_response;
+
+/* turn.c */
+
+void hm_turn_open(hm_turn *out, hm_decision *decision, const hm_world *world, const hm_job *job,
+                  hm_str app, hm_str jid);
+
+/* Turns what was changed into fields. False if something was missing. */
+bool hm_turn_close(hm_turn *turn);
+bool hm_turn_lacks_something(const hm_turn *turn);
+
+/* Notes that the job has moved on, now. */
+void hm_turn_touch(hm_turn *turn);
+
+/* The version with this hash, or with none the job's own. NULL, and noted, if it is not loaded. */
+const hm_model *hm_turn_version(hm_turn *turn, hm_str hash);
+
+/* The active version, if running jobs are to follow it. */
+const hm_model *hm_turn_followed(const hm_turn *turn);
+
+/* The same activity in the version to follow, if it is there. */
+hm_place hm_turn_upgrade(const hm_turn *turn, hm_place place);
+
+hm_record *hm_turn_record(hm_turn *turn, hm_str name);
+hm_record *hm_turn_add_record(hm_turn *turn, hm_place place, hm_str dad, int64_t serial);
+
+/* The entry of the run that a reply's record belongs to. */
+hm_record *hm_turn_entry(hm_turn *turn, hm_record *record);
+
+/* These three are false if there is no such run. The last also wants it open, on that attempt. */
+bool hm_visit_trigger(hm_visit *out, hm_turn *turn);
+bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry);
+bool hm_visit_address(hm_visit *out, hm_turn *turn, const hm_address *address);
+
+hm_address hm_job_address(const hm_turn *turn);
+hm_address hm_run_address(const hm_visit *visit);
+
+void hm_emit(hm_turn *turn, hm_effect effect);
+
+/* Closes the event that was begun in `text`, and sends it to a job. */
+void hm_send(hm_turn *turn, const char *event, hm_str jid, hm_buf *text);
+
+/* The time, by Redis's clock, at which `ms` will certainly have passed. */
+int64_t hm_turn_after(const hm_turn *turn, int64_t ms);
+
+/* A run has at most one timer. */
+void hm_set_run_timer(hm_visit *visit, const char *event, int64_t ms);
+void hm_cancel_run_timer(hm_visit *visit, const char *event);
+
+/* Answers the command that an event is, if anyone asked to hear. `refusal` may be NULL. */
+void hm_answer(hm_turn *turn, const hm_event *event, const hm_error *refusal);
+
+/* scope.c. An error is prefixed with `key`, the manifest's name for the expression. */
+
+bool hm_eval(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key, hm_error *err);
+
+/* As text; none if undefined or null. */
+bool hm_eval_text(hm_str *out, hm_visit *visit, const hm_expr *expr, const char *key,
+                  hm_error *err);
+
+/* A mapping, as JSON within limits.payload; `{}` if there is none. */
+bool hm_eval_json(hm_str *out, hm_visit *visit, const hm_expr *expr, const char *key,
+                  hm_error *err);
+
+/* The activity's topic, which must not be empty. */
+bool hm_eval_topic(hm_str *out, hm_visit *visit, hm_error *err);
+
+/* The nearest record of that activity on the way up from the visit's, or NULL. */
+hm_record *hm_find_ancestor(hm_visit *visit, const hm_activity *activity);
+
+/* A number, or text that is one; else NaN. */
+double hm_numeric(hm_arena *arena, hm_value value);
+
+/* data.c */
+
+/* Evaluates job.maps, and writes all of them or none. */
+bool hm_write_job(hm_visit *visit, hm_error *err);
+
+/* Writes the members whose names start with "_" or "-" as search and marker fields. */
+void hm_write_fields(hm_draft *draft, hm_value object);
+
+/* flow.c */
+
+typedef bool hm_action(hm_visit *visit, hm_error *err);
+
+/* Enters what has arrived, and what that leads to, until all branches wait or the budget is spent.
+ */
+void hm_run_arrivals(hm_turn *turn);
+
+/* Moves the arrivals into an event to this job, and back. */
+void hm_defer_arrivals(hm_turn *turn, const char *event, size_t first);
+void hm_restore_arrivals(hm_turn *turn, const hm_event *event);
+
+/* Adds an arrival for each transition that passes with this code. */
+bool hm_follow_transitions(hm_visit *visit, int code, hm_error *err);
+
+/* Completes a run that takes no reply. `action`, which may be NULL, runs after the maps. */
+void hm_pass_through(hm_visit *visit, hm_action *action);
+bool hm_map_output(hm_visit *visit, hm_error *err);
+
+hm_response hm_read_response(hm_value message);
+hm_response hm_error_response(hm_arena *arena, int code, hm_str message);
+void hm_take_response(hm_visit *visit, hm_response response);
+
+/* Takes back the tasks, timers and waits of every open run. */
+void hm_withdraw_all(hm_turn *turn);
+
+/* life.c */
+
+typedef struct hm_ending {
+    hm_str reason, stack;
+    int code;
+    bool quiet; /* no error */
+    bool descend;
+    bool from_within;
+    double expire; /* seconds, or NaN */
+} hm_ending;
+
+/* Whether the step asks for `emit` or `persist`. */
+typedef struct hm_notice {
+    bool emit, persist;
+} hm_notice;
+
+bool hm_eval_notice(hm_notice *out, hm_visit *visit, hm_error *err);
+
+/* What follows every step: the end of the job if no branch is left, or else any notice. */
+void hm_after_step(hm_visit *visit, hm_notice notice);
+
+/* Makes this the job's error. */
+void hm_record_failure(hm_visit *visit, hm_str error);
+
+/* `visit` is the context for the graph's `expire`. */
+void hm_end_early(hm_visit *visit, const hm_ending *ending);
+
+/* Interrupts the job's running dependents, and theirs. */
+void hm_descend(hm_turn *turn);
+
+/* Deletes the job after that long: with 0 when its origin goes, and below 0 never. */
+void hm_expire_after(hm_turn *turn, int64_t ms);
+
+/* An event's handler. The job exists, and is of the event's generation, unless step.c says not. */
+typedef void hm_handler(hm_turn *turn, const hm_event *event);
+
+hm_handler hm_on_expire, hm_on_scrub, hm_on_depend, hm_on_orphan;
+
+/* Tells `owner` that this job depends on it. Its generation may be none. */
+void hm_send_dependency(hm_turn *turn, hm_address owner, const char *type);
+
+/* The activity types */
+
+hm_action hm_enter_worker, hm_enter_await, hm_enter_hook, hm_enter_cycle, hm_enter_signal,
+    hm_enter_interrupt;
+void hm_withdraw_task(hm_visit *visit);
+void hm_withdraw_wait(hm_visit *visit);
+
+hm_handler hm_on_begin, hm_on_spawn, hm_on_lost, hm_on_refused, hm_on_retry, hm_on_wake,
+    hm_on_deliver, hm_on_timed_out, hm_on_interrupt;
+
+/* True if the failure will be tried again, and so does not reach the graph. */
+bool hm_retry_later(hm_visit *visit, const hm_response *failure);
+
+/* The id that a launch will have. */
+bool hm_launch_id(hm_str *out, const hm_world *world, const hm_launch *launch, hm_error *err);
+
+/* The trigger's step, in a turn that was opened for a job that does not exist. */
+bool hm_run_trigger(hm_turn *turn, const hm_launch *launch, hm_error *err);
+
+void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending *ending);
+
+#endif
