@@ -3,4 +3,48 @@ include engine/model/local.mk
 include engine/queue/local.mk
 
 libcore_la_SOURCES += \
-	engine/step/event.c engine/step/event.h
+	engine/client/client.c engine/client/client.h \
+	engine/client/deploy.c engine/client/deploy.h \
+	engine/client/flight.c engine/client/flight.h \
+	engine/client/jobs.c \
+	engine/client/read.c \
+	engine/client/send.c \
+	engine/client/start.c \
+	engine/client/steer.c \
+	engine/client/wait.c \
+	engine/client/watch.c \
+	engine/engine.c engine/engine.h \
+	engine/partition.c engine/partition.h \
+	engine/step/await.c \
+	engine/step/codec.c engine/step/codec.h \
+	engine/step/cycle.c \
+	engine/step/data.c \
+	engine/step/draft.c engine/step/draft.h \
+	engine/step/event.c engine/step/event.h \
+	engine/step/flow.c \
+	engine/step/hook.c \
+	engine/step/interrupt.c \
+	engine/step/job.c engine/step/job.h \
+	engine/step/life.c \
+	engine/step/record.c engine/step/record.h \
+	engine/step/scope.c \
+	engine/step/signal.c \
+	engine/step/stats.c engine/step/stats.h \
+	engine/step/step.c engine/step/step.h \
+	engine/step/symbols.c engine/step/symbols.h \
+	engine/step/trigger.c \
+	engine/step/turn.c engine/step/turn.h \
+	engine/step/worker.c \
+	engine/store/catalog.c engine/store/catalog.h \
+	engine/store/keys.c engine/store/keys.h \
+	engine/store/load.c engine/store/load.h \
+	engine/store/measures.c engine/store/measures.h \
+	engine/store/plan.c engine/store/plan.h
+
+engine_lua = \
+	engine/client/send.lua \
+	engine/store/deploy.lua \
+	engine/store/start.lua \
+	engine/store/tasks.lua
+BUILT_SOURCES += $(engine_lua:.lua=.inc)
+EXTRA_DIST += $(engine_lua)

@@ -1,0 +1,97 @@
+/*
+ * client.h - what the files behind <hotmesh/client.h> share.
+ */
+#ifndef HM_CLIENT_H
+#define HM_CLIENT_H
+
+#include "engine/step/step.h"
+#include "engine/store/catalog.h"
+
+#include <hotmesh/client.h>
+
+struct hm_client {
+    hm_store store;
+    hm_redis *listener; /* for subscriptions; connected when one is first needed */
+    hm_catalog catalog;
+    hm_arena memory; /* lasts as long as the client */
+    hm_arena arena;  /* lasts as long as one attempt at a call */
+    hm_random random;
+    hm_str app; /* none until it is named or found */
+    bool app_named;
+    int64_t patience_ms;
+    int64_t offset_us, synced_ms; /* from the monotonic clock to Redis's, and when measured */
+    char *result;
+    struct hm_flight *flight;
+    hm_str pattern; /* being watched */
+};
+
+/* One try at a call. It must be harmless to repeat. The result may live in the client's arena. */
+typedef bool hm_attempt(hm_str *result, hm_client *client, void *request, hm_error *err);
+
+/* Connects, and tries again for as long as the client's patience lasts whenever Redis is lost. */
+bool hm_client_call(const char **out, hm_client *client, hm_attempt *attempt, void *request,
+                    hm_error *err);
+
+/* The same, for a call that needs client->app, which it finds if it was not named. */
+bool hm_client_call_app(const char **out, hm_client *client, hm_attempt *attempt, void *request,
+                        hm_error *err);
+
+/* The parts of those, for the calls that keep their own time. */
+bool hm_client_connect(hm_client *client, hm_error *err);
+bool hm_client_find_app(hm_client *client, hm_error *err);
+bool hm_client_was_cut_off(const hm_client *client, const hm_error *err);
+void hm_client_pause(int wake_fd);
+
+/* Makes a copy of the text the client's result. */
+const char *hm_client_keep(hm_client *client, hm_str text);
+
+/* Redis's time, never less than it is. */
+int64_t hm_client_now_us(const hm_client *client);
+hm_world hm_client_world(hm_client *client);
+
+/* Asks Redis which version is active. */
+bool hm_client_active(const hm_model **out, hm_client *client, hm_error *err);
+
+/* Parses a caller's JSON, within the limits on a payload. NULL is `{}`. */
+bool hm_client_parse(hm_value *out, hm_client *client, const char *text, const char *what,
+                     hm_error *err);
+
+/* {KEY: TEXT}, as a result. */
+hm_str hm_client_pair(hm_client *client, const char *key, hm_str text);
+
+/* An instant as ISO text. */
+hm_value hm_client_time(hm_client *client, int64_t ms);
+
+/* read.c */
+
+/* A job, read into a draft. The caller clears *job, whatever the result. */
+bool hm_client_load(hm_draft *out, hm_job *job, hm_client *client, hm_str jid, bool whole,
+                    hm_error *err);
+
+/* A whole call that reads a job and makes its result with `view`. */
+typedef bool hm_job_view(hm_str *result, hm_client *client, hm_draft *job, hm_error *err);
+bool hm_client_view(const char **out, hm_client *client, const char *jid, bool whole,
+                    hm_job_view *view, hm_error *err);
+
+/* send.c: an event that is appended once, however often the attempt is made. */
+
+typedef struct hm_letter {
+    char id[24];
+    int64_t deadline_ms; /* for an answer, by the monotonic clock */
+} hm_letter;
+
+hm_letter hm_letter_new(hm_client *client);
+bool hm_letter_send(const hm_letter *letter, hm_client *client, int log, hm_str label, hm_str text,
+                    hm_error *err);
+
+/* Closes the event that was begun in `text`, sends it, and waits for `who` to answer or refuse. */
+bool hm_letter_ask(const hm_letter *letter, hm_client *client, int log, hm_str label, hm_buf *text,
+                   const char *who, hm_error *err);
+
+/* queues.c */
+bool hm_count_workers(int64_t *out, hm_client *client, hm_str topic, hm_error *err);
+
+/* flight.c */
+void hm_flight_free(struct hm_flight *flight);
+
+#endif

@@ -1,0 +1,85 @@
+/* One job as it is now: state, status and raw. */
+#include "engine/client/client.h"
+#include "engine/store/keys.h"
+#include "engine/store/load.h"
+
+bool hm_client_load(hm_draft *out, hm_job *job, hm_client *client, hm_str jid, bool whole,
+                    hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    hm_shelf shelf = hm_shelf_of(&client->store, arena, client->app, jid);
+    hm_load load = { job, hm_job_key(&shelf, jid) };
+
+    if (whole ? !hm_load_whole(client->store.redis, load, arena, err)
+              : !hm_load_jobs(client->store.redis, &load, 1, arena, err))
+        return false;
+    hm_draft_open(out, job, client->app, jid, arena);
+    return out->exists || hm_fail(err, HM_NOT_FOUND, "Job %.*s not found", HM_STR_ARG(jid));
+}
+
+typedef struct reading {
+    const char *jid;
+    bool whole;
+    hm_job_view *view;
+} reading;
+
+static bool try_read(hm_str *result, hm_client *client, void *argument, hm_error *err)
+{
+    const reading *request = argument;
+    hm_job job = { 0 };
+    hm_draft draft;
+    bool ok = hm_client_load(&draft, &job, client, hm_str_of(request->jid), request->whole, err) &&
+              request->view(result, client, &draft, err);
+
+    hm_job_clear(&job);
+    return ok;
+}
+
+bool hm_client_view(const char **out, hm_client *client, const char *jid, bool whole,
+                    hm_job_view *view, hm_error *err)
+{
+    return hm_client_call_app(out, client, try_read, &(reading){ jid, whole, view }, err);
+}
+
+static bool view_state(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
+{
+    (void)client;
+    (void)err;
+    *result = hm_draft_state_text(job);
+    return true;
+}
+
+bool hm_state(const char **out, hm_client *client, const char *jid, hm_error *err)
+{
+    return hm_client_view(out, client, jid, false, view_state, err);
+}
+
+static bool view_status(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
+{
+    (void)err;
+    *result = hm_join(&client->arena, "{\"status\":%I}", job->life.status);
+    return true;
+}
+
+bool hm_status(const char **out, hm_client *client, const char *jid, hm_error *err)
+{
+    return hm_client_view(out, client, jid, false, view_status, err);
+}
+
+static bool view_raw(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
+{
+    hm_value fields = hm_object_new(&client->arena);
+    hm_strs names = hm_draft_names(job);
+
+    (void)err;
+    hm_strs_sort(names);
+    HM_EACH (name, names)
+        hm_object_set(&client->arena, fields, *name, hm_string(hm_draft_get(job, *name)));
+    *result = hm_json_text(&client->arena, fields);
+    return true;
+}
+
+bool hm_raw(const char **out, hm_client *client, const char *jid, hm_error *err)
+{
+    return hm_client_view(out, client, jid, true, view_raw, err);
+}

@@ -1,0 +1,79 @@
+/* Events from a client to a log, and the answers to those that are commands. */
+#include "common/clock.h"
+#include "common/consumer.h"
+#include "engine/client/client.h"
+
+#include <stdio.h>
+
+static const unsigned char send_lua[] = {
+#include "engine/client/send.inc"
+    '\0'
+};
+static const hm_script send_script = { send_lua, HM_SCRIPT_DRAINS };
+
+enum { ID_LENGTH = 16, LONGEST_BLOCK_MS = 2000, MARK_SLACK_MS = 15000 };
+
+hm_letter hm_letter_new(hm_client *client)
+{
+    hm_letter letter = { .deadline_ms = hm_monotonic_ms() + client->patience_ms };
+
+    snprintf(letter.id, sizeof letter.id, "%s",
+             hm_random_id(&client->random, &client->arena, ID_LENGTH).ptr);
+    return letter;
+}
+
+static hm_str mark_key(const hm_letter *letter, hm_client *client, int log)
+{
+    return hm_log_key(&client->store, &client->arena, log, "sent:%s", letter->id);
+}
+
+bool hm_letter_send(const hm_letter *letter, hm_client *client, int log, hm_str label, hm_str text,
+                    hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+
+    hm_words_add(&keys, "%S %S", hm_inbox_key(&client->store, arena, log),
+                 mark_key(letter, client, log));
+    hm_words_add(&args, "%S %S %I", label, text, client->patience_ms + MARK_SLACK_MS);
+    return hm_redis_eval(NULL, client->store.redis, &send_script, &keys, &args, arena, err);
+}
+
+/* The call has its answer, and must not be made again: what is left here would expire anyway. */
+static void tidy_up(const hm_letter *letter, hm_client *client, int log, hm_str stream)
+{
+    hm_error ignored;
+
+    hm_redis_queue(client->store.redis, "DEL %S", stream);
+    hm_redis_queue(client->store.redis, "DEL %S", mark_key(letter, client, log));
+    hm_redis_drain(client->store.redis, 2, &client->arena, &ignored);
+}
+
+bool hm_letter_ask(const hm_letter *letter, hm_client *client, int log, hm_str label, hm_buf *text,
+                   const char *who, hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    hm_str stream = hm_bell_key(&client->store, arena, hm_str_of(letter->id));
+    const hm_resp *reply;
+
+    hm_json_add_str(text, "answer", hm_str_of(letter->id));
+    hm_buf_putc(text, '}');
+    if (!hm_letter_send(letter, client, log, label, hm_buf_str(text), err))
+        return false;
+    do {
+        int left_ms = hm_ms_until(letter->deadline_ms);
+
+        if (!left_ms)
+            return hm_fail(err, HM_NO_ANSWER, "no answer in %d s from %s",
+                           (int)(client->patience_ms / 1000), who);
+        if (!hm_redis_call(&reply, client->store.redis, arena, err, "XREAD BLOCK %I STREAMS %S 0-0",
+                           (int64_t)HM_MIN(left_ms, LONGEST_BLOCK_MS), stream))
+            return false;
+    } while (!reply->count);
+
+    const hm_resp *entry = hm_resp_at(hm_resp_at(hm_resp_at(reply, 0), 1), 0);
+    hm_value answer = hm_json_read(hm_resp_at(hm_resp_at(entry, 1), 1)->text, arena);
+    int code = (int)hm_as_int(hm_get(answer, "code"), 0);
+    tidy_up(letter, client, log, stream);
+    return !code || hm_fail(err, code, "%.*s", HM_STR_ARG(hm_as_str(hm_get(answer, "message"))));
+}

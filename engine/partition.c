@@ -1,0 +1,237 @@
+#include "engine/partition.h"
+
+#include "common/log.h"
+#include "engine/store/keys.h"
+#include "engine/store/load.h"
+#include "engine/store/measures.h"
+#include "engine/store/plan.h"
+
+#include <stdlib.h>
+
+/* For all the partitions together. A full cache is simply emptied: hot jobs are back at once. */
+enum { CACHE_BYTES = 24 * 1024 * 1024 };
+enum { LOGGED_MESSAGE = 300 };
+
+typedef struct cached_job {
+    hm_job job;
+    size_t counted; /* its share of cached_bytes */
+    bool stored;    /* it is in Redis, or will be by an earlier operation of this batch */
+    bool running;
+    hm_str key;
+} cached_job;
+
+/* An entry of the batch, and its job if it has one. */
+typedef struct item {
+    hm_event event;
+    cached_job *cached;
+} item;
+
+typedef HM_VECTOR(item) items;
+typedef HM_VECTOR(hm_load) loads;
+
+static void discard(cached_job *cached)
+{
+    hm_job_clear(&cached->job);
+    free(cached);
+}
+
+void hm_partition_forget(hm_partition *partition)
+{
+    cached_job *cached;
+
+    for (size_t cursor = 0; (cached = hm_map_next(&partition->cache, &cursor));)
+        discard(cached);
+    hm_map_free(&partition->cache);
+    partition->cached_bytes = 0;
+}
+
+void hm_partition_tidy(hm_partition *partition, const hm_store *store)
+{
+    if (partition->tenure != partition->feed->tenure ||
+        partition->cached_bytes > (size_t)(CACHE_BYTES / store->partitions))
+        hm_partition_forget(partition);
+    partition->tenure = partition->feed->tenure;
+}
+
+static cached_job *find_or_load(hm_partition *partition, hm_str key, loads *wanted, hm_arena *arena)
+{
+    cached_job *cached = hm_map_get(&partition->cache, key);
+
+    if (cached)
+        return cached;
+    cached = hm_calloc(1, sizeof *cached + key.len);
+    cached->key = (hm_str){ memcpy(cached + 1, key.ptr, key.len), key.len };
+    hm_map_put(&partition->cache, cached->key, cached);
+    HM_PUSH(arena, *wanted, (hm_load){ &cached->job, cached->key });
+    return cached;
+}
+
+static void refuse(const hm_shift *shift, hm_batch *batch, const hm_event *event,
+                   const char *reason)
+{
+    hm_log(HM_WARN, "an entry of \"%s\" goes to the dead letters: %s", batch->feed->stream.ptr,
+           reason);
+    hm_ops_dead_letter(&batch->ops, shift->store, event->kind, event->app, hm_str_of(reason),
+                       event->text);
+}
+
+static items read_batch(const hm_shift *shift, hm_batch *batch, loads *wanted)
+{
+    hm_partition *partition = batch->feed->context;
+    hm_arena *arena = shift->arena;
+    items read = { HM_NEW_ARRAY(arena, item, batch->entries.count), 0, batch->entries.count };
+
+    HM_EACH (entry, batch->entries) {
+        hm_event event;
+        hm_error err;
+        bool parsed = hm_event_parse(&event, entry->label, entry->text, arena, &err);
+        hm_shelf shelf = { shift->store, arena, partition->number, event.app };
+        hm_str jid = event.address.jid;
+
+        if (!parsed)
+            refuse(shift, batch, &event, err.message);
+        else if (hm_str_is(event.kind, HM_EVENT_UNINDEX))
+            hm_ops_unindex(&batch->ops, &shelf, event.body);
+        else if (!jid.ptr)
+            refuse(shift, batch, &event, "it names no job");
+        else if (hm_partition_of(shift->store, jid) != partition->number)
+            refuse(shift, batch, &event, "its job belongs to another partition");
+        else
+            HM_PUSH(
+                arena, read,
+                (item){ event, find_or_load(partition, hm_job_key(&shelf, jid), wanted, arena) });
+    }
+    return read;
+}
+
+/* Loads what a turn lacked. False, with *stuck set, if that can never be had. */
+static bool supply(bool *stuck, hm_shift *shift, const item *it, const hm_decision *decision,
+                   hm_error *err)
+{
+    hm_load load = { &it->cached->job, it->cached->key };
+    hm_redis *redis = shift->store->redis;
+    hm_arena *arena = shift->world.arena;
+    const hm_model *model;
+
+    if (decision->missing_version.ptr) {
+        if (hm_catalog_load(&model, shift->catalog, it->event.app, decision->missing_version, arena,
+                            err))
+            return true;
+        *stuck = err->code == HM_NOT_FOUND || err->code == HM_INVALID;
+        return false;
+    }
+    if (decision->draft.needs_all || decision->draft.missing.count > HM_MAX_OP_WORDS)
+        return hm_load_whole(redis, load, arena, err);
+    return hm_load_fields(redis, load, decision->draft.missing, arena, err);
+}
+
+static bool decide(hm_decision *out, hm_shift *shift, const item *it, hm_error *err)
+{
+    const hm_job *job = &it->cached->job;
+    bool stuck = false;
+
+    do {
+        hm_arena_reset(shift->world.arena);
+        if (hm_decide(out, &shift->world, job, &it->event))
+            return true;
+    } while (supply(&stuck, shift, it, out, err));
+    if (!stuck)
+        return false;
+    hm_log_job(HM_ERROR, it->event.address.jid,
+               "%s; the job is stuck, and its event is kept with "
+               "the dead letters",
+               err->message);
+    hm_decide_stuck(out, &shift->world, job, &it->event, err->message);
+    return true;
+}
+
+/* This comes last: the decision may borrow from the fields that it replaces. */
+static void remember(cached_job *cached, const hm_draft *draft)
+{
+    const hm_field *field;
+
+    cached->running = draft->exists && draft->life.status > 0;
+    if (!draft->exists)
+        hm_job_clear(&cached->job);
+    for (size_t cursor = 0; draft->exists && (field = hm_map_next(&draft->changes, &cursor));)
+        hm_job_put(&cached->job, field->name, field->value);
+}
+
+static void log_failure(const hm_draft *draft)
+{
+    hm_str message = hm_as_str(hm_get(hm_draft_error(draft), "message"));
+
+    message.len = HM_MIN(message.len, LOGGED_MESSAGE);
+    hm_log_job(HM_INFO, draft->jid, "failed in \"%.*s\": %.*s", HM_STR_ARG(draft->life.culprit),
+               HM_STR_ARG(message));
+}
+
+static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const item *it,
+                      hm_error *err)
+{
+    cached_job *cached = it->cached;
+    hm_decision decision;
+
+    if (!decide(&decision, shift, it, err))
+        return false;
+
+    /* A client may have started a job of this id since the load; the commit must then fail. */
+    cached->stored |= decision.was != HM_JOB_ABSENT;
+    if (decision.draft.exists && !cached->stored)
+        hm_words_str(&batch->absent, cached->key);
+    cached->stored |= decision.draft.exists;
+
+    hm_job_state state = hm_draft_state(&decision.draft);
+    if (state != decision.was && state == HM_JOB_FAILED)
+        log_failure(&decision.draft);
+    hm_plan_add(plan, &decision, &it->event);
+    remember(cached, &decision.draft);
+    return true;
+}
+
+/* Only a running job is likely to be needed again soon. */
+static void keep_running_jobs(hm_partition *partition, items served, hm_arena *arena)
+{
+    HM_VECTOR(cached_job *) ended = { 0 };
+
+    HM_EACH (it, served) {
+        cached_job *cached = it->cached;
+        size_t bytes = cached->running ? cached->job.bytes : 0;
+
+        partition->cached_bytes += bytes - cached->counted;
+        cached->counted = bytes;
+        if (!cached->running && hm_map_remove(&partition->cache, cached->key))
+            HM_PUSH(arena, ended, cached);
+    }
+    HM_EACH (cached, ended)
+        discard(*cached);
+}
+
+static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *err)
+{
+    hm_partition *partition = batch->feed->context;
+    hm_plan plan =
+        hm_plan_begin(shift->store, partition->number, &batch->ops, shift->world.now_us / 1000);
+
+    HM_EACH (it, read)
+        if (!give_turn(shift, batch, &plan, it, err))
+            return false;
+    hm_plan_finish(&plan);
+    keep_running_jobs(partition, read, shift->arena);
+    return true;
+}
+
+bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count, hm_error *err)
+{
+    items *read = HM_NEW_ARRAY(shift->arena, items, count);
+    loads wanted = { 0 };
+
+    for (size_t i = 0; i < count; i++)
+        read[i] = read_batch(shift, batches[i], &wanted);
+    if (!hm_load_jobs(shift->store->redis, wanted.items, wanted.count, shift->arena, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!serve_batch(shift, batches[i], read[i], err))
+            return false;
+    return true;
+}

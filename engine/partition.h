@@ -1,0 +1,38 @@
+/*
+ * partition.h - one partition's batch: load its jobs, give each event its turn, plan the commit.
+ *
+ * The holder of the lease is the only writer of the partition's jobs, so those it has seen lately
+ * stay in memory, where they run ahead of Redis until the commit. That a job does not exist is
+ * never remembered past one batch: a client may create it at any time.
+ */
+#ifndef HM_PARTITION_H
+#define HM_PARTITION_H
+
+#include "common/consumer.h"
+#include "engine/step/step.h"
+#include "engine/store/catalog.h"
+
+typedef struct hm_partition {
+    int number;
+    hm_feed *feed;
+    uint64_t tenure; /* the feed's, when the cache was filled */
+    hm_map cache;    /* by the job's key */
+    size_t cached_bytes;
+} hm_partition;
+
+/* What all of an engine's partitions share in a round. */
+typedef struct hm_shift {
+    hm_store *store;
+    hm_catalog *catalog;
+    hm_world world;  /* its arena is reset for each turn */
+    hm_arena *arena; /* the round's */
+} hm_shift;
+
+/* Fills in the operations of those batches whose feed's context is a partition. */
+bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count, hm_error *err);
+
+/* Empties the cache if it has grown too large, or the lease has been lost since it was filled. */
+void hm_partition_tidy(hm_partition *partition, const hm_store *store);
+void hm_partition_forget(hm_partition *partition);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * catalog.h - the apps and their versions: storing them, and keeping those in use compiled.
+ *
+ * A version is immutable, so what has been compiled never goes stale.
+ *
+ * Ownership: a catalog borrows its store, and owns its models until it is cleared.
+ */
+#ifndef HM_CATALOG_H
+#define HM_CATALOG_H
+
+#include "common/ops.h"
+#include "engine/model/model.h"
+
+typedef struct hm_catalog {
+    hm_store *store;
+    hm_arena memory;
+    hm_map versions; /* hash to hm_model */
+    hm_map active;   /* app to hm_model, as of the last hm_catalog_activate */
+    hm_map symbols;  /* app to its table */
+} hm_catalog;
+
+void hm_catalog_init(hm_catalog *out, hm_store *store);
+
+/* Forgets everything. A Redis that was emptied gives out other symbols. */
+void hm_catalog_clear(hm_catalog *catalog);
+
+/* A version that is missing is HM_NOT_FOUND, and one that does not compile HM_INVALID. */
+bool hm_catalog_load(const hm_model **out, hm_catalog *catalog, hm_str app, hm_str hash,
+                     hm_arena *arena, hm_error *err);
+
+/* Loads a version and notes that it is the app's active one. `out` may be NULL. */
+bool hm_catalog_activate(const hm_model **out, hm_catalog *catalog, hm_str app, hm_str hash,
+                         hm_arena *arena, hm_error *err);
+
+typedef struct hm_deployment {
+    hm_str hash;
+    bool replaced; /* its label named other content before */
+    bool active;
+} hm_deployment;
+
+/* Stores a version, with the queues and hook rules that it names. Repeating it does nothing. */
+bool hm_store_version(hm_deployment *out, hm_store *store, const hm_model *model, hm_arena *arena,
+                      hm_error *err);
+
+/* Makes a topic's stream and consumer group, and lists it among the queues. */
+void hm_ops_open_queue(hm_ops *ops, const hm_store *store, hm_str app, hm_str topic);
+
+/* The request that the quorum activator serves: {"hash", "version", "given"?, "until"?, "answer"}.
+ */
+#define HM_EVENT_ACTIVATE "activate"
+
+/* What it rings each engine's doorbell with: {"hash", "answer"}. The answer is {"guid", "error"?}.
+ */
+#define HM_EVENT_ROLL_CALL "load"
+
+#endif

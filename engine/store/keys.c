@@ -1,0 +1,71 @@
+#include "engine/store/keys.h"
+
+hm_shelf hm_shelf_of(const hm_store *store, hm_arena *arena, hm_str app, hm_str jid)
+{
+    return (hm_shelf){ store, arena, hm_partition_of(store, jid), app };
+}
+
+hm_str hm_job_key(const hm_shelf *shelf, hm_str jid)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "j:%S:%S", shelf->app, jid);
+}
+
+hm_str hm_jobs_key(const hm_shelf *shelf, hm_job_state state, hm_str topic)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "jobs:%S:%s:%S", shelf->app,
+                      hm_job_state_name(state), topic);
+}
+
+hm_str hm_tally_key(const hm_shelf *shelf)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "tally:%S", shelf->app);
+}
+
+hm_str hm_stats_key(const hm_shelf *shelf, hm_str key, hm_str bucket)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "stats:%S:%S:%S", shelf->app,
+                      bucket, key);
+}
+
+hm_str hm_extremes_key(const hm_shelf *shelf, hm_str key, hm_str bucket)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "extremes:%S:%S:%S", shelf->app,
+                      bucket, key);
+}
+
+/* Both the key and the facet may hold colons; the key's length tells them apart. */
+hm_str hm_index_key(const hm_shelf *shelf, hm_str key, hm_str bucket, hm_str facet)
+{
+    return hm_log_key(shelf->store, shelf->arena, shelf->partition, "index:%S:%S:%I:%S:%S",
+                      shelf->app, bucket, (int64_t)key.len, key, facet);
+}
+
+hm_str hm_end_channel(const hm_store *store, hm_arena *arena, hm_str app, hm_str jid)
+{
+    return hm_key(store, arena, "end:%S:%S", app, jid);
+}
+
+hm_str hm_waiter_channel(const hm_store *store, hm_arena *arena, hm_str waiter)
+{
+    return hm_key(store, arena, "waiter:%S", waiter);
+}
+
+hm_str hm_apps_key(const hm_store *store, hm_arena *arena)
+{
+    return hm_log_key(store, arena, HM_ACTIVATION_LOG, "apps");
+}
+
+hm_str hm_given_key(const hm_store *store, hm_arena *arena)
+{
+    return hm_log_key(store, arena, HM_ACTIVATION_LOG, "given");
+}
+
+hm_str hm_catalog_key(const hm_store *store, hm_arena *arena, const char *table, hm_str app)
+{
+    return hm_log_key(store, arena, HM_ACTIVATION_LOG, "%s:%S", table, app);
+}
+
+hm_str hm_rules_key(const hm_store *store, hm_arena *arena, hm_str app, hm_str topic)
+{
+    return hm_log_key(store, arena, HM_ACTIVATION_LOG, "rules:%S:%S", app, topic);
+}

@@ -1,0 +1,49 @@
+/*
+ * keys.h - where jobs, their indexes and their app's versions are kept. See docs/storage.md.
+ */
+#ifndef HM_KEYS_H
+#define HM_KEYS_H
+
+#include "common/store.h"
+#include "engine/step/draft.h"
+
+/* One app in one partition, which is what most keys are named by. */
+typedef struct hm_shelf {
+    const hm_store *store;
+    hm_arena *arena; /* for the names */
+    int partition;
+    hm_str app;
+} hm_shelf;
+
+hm_shelf hm_shelf_of(const hm_store *store, hm_arena *arena, hm_str app, hm_str jid);
+
+hm_str hm_job_key(const hm_shelf *shelf, hm_str jid);
+
+/* A sorted set of job ids, by the microsecond of their start. */
+hm_str hm_jobs_key(const hm_shelf *shelf, hm_job_state state, hm_str topic);
+
+/* A hash: "active" is the active version's hash, and each hash counts the jobs running on it. */
+hm_str hm_tally_key(const hm_shelf *shelf);
+
+/* A bucket's counts and sums; its least and greatest values; and the jobs of one of its facets. */
+hm_str hm_stats_key(const hm_shelf *shelf, hm_str key, hm_str bucket);
+hm_str hm_extremes_key(const hm_shelf *shelf, hm_str key, hm_str bucket);
+hm_str hm_index_key(const hm_shelf *shelf, hm_str key, hm_str bucket, hm_str facet);
+
+/* Channels on which a job's result is told: to anyone, and to the client that started it. */
+hm_str hm_end_channel(const hm_store *store, hm_arena *arena, hm_str app, hm_str jid);
+hm_str hm_waiter_channel(const hm_store *store, hm_arena *arena, hm_str waiter);
+
+/* A hash of every app, with its active version's hash or "". */
+hm_str hm_apps_key(const hm_store *store, hm_arena *arena);
+
+/* A hash of the apps in an `apps` setting, with the version that the setting last gave. */
+hm_str hm_given_key(const hm_store *store, hm_arena *arena);
+
+/* An app's hashes: "labels", "versions", "sources" and "symbols"; and its set of "topics". */
+hm_str hm_catalog_key(const hm_store *store, hm_arena *arena, const char *table, hm_str app);
+
+/* A hash of the `actual` expressions of a hook topic, in any version, by their ids. */
+hm_str hm_rules_key(const hm_store *store, hm_arena *arena, hm_str app, hm_str topic);
+
+#endif

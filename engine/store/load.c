@@ -1,0 +1,94 @@
+#include "engine/store/load.h"
+
+#include "common/json.h"
+
+/* HSCAN gives all of a hash that has up to about this many fields, and stops short of any other. */
+#define SHORT_JOB "64"
+
+static void add_pairs(hm_job *job, const hm_resp *pairs)
+{
+    for (size_t i = 0; i + 1 < pairs->count; i += 2)
+        if (!hm_job_field(job, pairs->items[i].text))
+            hm_job_put(job, pairs->items[i].text, pairs->items[i + 1].text);
+}
+
+bool hm_load_fields(hm_redis *redis, hm_load load, hm_strs names, hm_arena *arena, hm_error *err)
+{
+    hm_words command = hm_words_in(arena);
+    const hm_resp *values;
+
+    hm_words_add(&command, "HMGET %S", load.key);
+    HM_EACH (name, names)
+        hm_words_str(&command, *name);
+    hm_redis_queue_words(redis, &command);
+    if (!hm_redis_receive(&values, redis, arena, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (!hm_job_field(load.job, names.items[i]))
+            hm_job_put(load.job, names.items[i], hm_resp_at(values, i)->text);
+    return true;
+}
+
+bool hm_load_whole(hm_redis *redis, hm_load load, hm_arena *arena, hm_error *err)
+{
+    const hm_resp *pairs;
+
+    if (!hm_redis_call(&pairs, redis, arena, err, "HGETALL %S", load.key))
+        return false;
+    add_pairs(load.job, pairs);
+    load.job->partial = false;
+    return true;
+}
+
+/* Which fields hold the data is itself a field, so ask until that one has stopped changing. */
+static bool load_essentials(hm_redis *redis, hm_load load, hm_arena *arena, hm_error *err)
+{
+    static const char *const essentials[] = { HM_FIELD_STATUS, HM_FIELD_HEAD, HM_FIELD_LIFE,
+                                              HM_FIELD_KEYS };
+    hm_str listed = HM_NO_STR;
+
+    for (;;) {
+        hm_array keys = hm_items(hm_json_read(listed, arena));
+        hm_strs names = { 0 };
+
+        for (size_t i = 0; i < HM_COUNT(essentials); i++)
+            HM_PUSH(arena, names, hm_str_of(essentials[i]));
+        HM_EACH (key, keys)
+            HM_PUSH(arena, names, hm_join(arena, ".%S", hm_as_str(*key)));
+        hm_job_clear(load.job);
+        load.job->partial = true;
+        if (!hm_load_fields(redis, load, names, arena, err))
+            return false;
+
+        hm_str now_listed = hm_job_field(load.job, HM_STR(HM_FIELD_KEYS))->value;
+        if (hm_str_eq(now_listed, listed))
+            return true;
+        listed = hm_arena_copy(arena, now_listed);
+    }
+}
+
+bool hm_load_jobs(hm_redis *redis, const hm_load *loads, size_t count, hm_arena *arena,
+                  hm_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        hm_redis_queue(redis, "HSCAN %S 0 COUNT " SHORT_JOB, loads[i].key);
+    for (size_t i = 0; i < count; i++) {
+        const hm_resp *scan;
+
+        /* A key of another type is taken for no job, rather than stopping its neighbours. */
+        if (!hm_redis_receive_any(&scan, redis, arena, err))
+            return false;
+        if (scan->type == HM_RESP_ERROR && !hm_str_starts(scan->text, HM_STR("WRONGTYPE"))) {
+            hm_redis_disconnect(redis);
+            return hm_fail(err, HM_UNAVAILABLE, "Redis at %s answered: %s", hm_redis_name(redis),
+                           scan->text.ptr);
+        }
+        loads[i].job->partial = scan->count && !hm_str_is(hm_resp_at(scan, 0)->text, "0");
+        if (!loads[i].job->partial)
+            add_pairs(loads[i].job, hm_resp_at(scan, 1));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (loads[i].job->partial && !load_essentials(redis, loads[i], arena, err))
+            return false;
+    return true;
+}

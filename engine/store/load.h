@@ -1,0 +1,23 @@
+/*
+ * load.h - reading a job's hash, at a cost that does not grow with its history.
+ */
+#ifndef HM_LOAD_H
+#define HM_LOAD_H
+
+#include "common/redis.h"
+#include "engine/step/job.h"
+
+typedef struct hm_load {
+    hm_job *job; /* zeroed; it stays so if there is no such job */
+    hm_str key;
+} hm_load;
+
+/* A short job whole; of a long one only its status, head, life and data. Each is one snapshot. */
+bool hm_load_jobs(hm_redis *redis, const hm_load *loads, size_t count, hm_arena *arena,
+                  hm_error *err);
+
+/* These two add to a job, and leave the fields that it has: they may be newer than Redis's. */
+bool hm_load_fields(hm_redis *redis, hm_load load, hm_strs names, hm_arena *arena, hm_error *err);
+bool hm_load_whole(hm_redis *redis, hm_load load, hm_arena *arena, hm_error *err);
+
+#endif

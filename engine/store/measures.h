@@ -1,0 +1,31 @@
+/*
+ * measures.h - how stats are stored. Each partition has its own part of a bucket; a query adds up.
+ *
+ * A bucket's hash has these fields, its sorted set "min:NAME" and "max:NAME", and each of its
+ * indexes is a list of "MICROSECOND JID":
+ *
+ *     jobs               how many were started
+ *     count:NAME:VALUE   how many had that facet
+ *     sum:NAME           a total
+ *     avg:NAME n:NAME    a total, and how many values are in it
+ *     mdn:VALUE:NAME     how many had that value
+ */
+#ifndef HM_MEASURES_H
+#define HM_MEASURES_H
+
+#include "common/ops.h"
+#include "engine/step/step.h"
+#include "engine/store/keys.h"
+
+/* For HM_EFFECT_COUNT_JOB and HM_EFFECT_MEASURE. */
+void hm_ops_measure(hm_ops *ops, const hm_shelf *shelf, const hm_draft *draft,
+                    const hm_effect *effect);
+
+/* HM_EVENT_UNINDEX: drops the first `count` jobs of an index, and its bucket's counts. */
+hm_str hm_unindex_text(hm_arena *arena, hm_str key, hm_str bucket, hm_str facet, int64_t count);
+void hm_ops_unindex(hm_ops *ops, const hm_shelf *shelf, hm_value event);
+
+/* Splits an entry of an index. */
+hm_str hm_index_entry(int64_t *started_us, hm_str entry);
+
+#endif
