@@ -33,6 +33,14 @@ int64_t hm_resp_time_us(const hm_resp *reply)
     return hm_resp_int(hm_resp_at(reply, 0), 0) * 1000000 + hm_resp_int(hm_resp_at(reply, 1), 0);
 }
 
+int64_t hm_entry_time(hm_str id)
+{
+    int64_t ms = 0;
+
+    hm_str_to_int(&ms, hm_str_cut(&id, '-'));
+    return ms;
+}
+
 void hm_words_str(hm_words *words, hm_str word)
 {
     hm_buf *buf = &words->encoded;

@@ -1,11 +1,15 @@
 libcore_la_SOURCES += \
 	scout/activator.c \
+	scout/fanout.c scout/fanout.h \
+	scout/match.c scout/match.h \
 	scout/reclaim.c scout/reclaim.h \
 	scout/rollcall.c scout/rollcall.h \
 	scout/scout.h \
+	scout/signal.c \
 	scout/time.c
 
 scout_lua = \
-	scout/fire.lua
+	scout/fire.lua \
+	scout/match.lua
 BUILT_SOURCES += $(scout_lua:.lua=.inc)
 EXTRA_DIST += $(scout_lua)

@@ -1,0 +1,213 @@
+#include "scout/match.h"
+
+#include "engine/expr/expr.h"
+#include "engine/store/keys.h"
+
+static const unsigned char match_lua[] = {
+#include "common/lua/apply.inc"
+#include "scout/match.inc"
+
+#include "common/lua/commit.inc"
+    '\0'
+};
+const hm_script hm_match_script = { match_lua, HM_SCRIPT_DRAINS };
+
+typedef struct rule {
+    hm_str id;
+    const hm_expr *actual;
+} rule;
+
+typedef HM_VECTOR(rule) rule_list;
+
+void hm_matcher_forget_rules(hm_matcher *matcher)
+{
+    hm_arena_free(&matcher->rule_memory);
+    matcher->rules = (hm_map){ .arena = &matcher->rule_memory };
+}
+
+static hm_str key_of(const hm_matcher *matcher, const char *name)
+{
+    return hm_log_key(matcher->store, matcher->arena, HM_SIGNAL_LOG, name);
+}
+
+void hm_matcher_begin(hm_matcher *matcher, hm_ops *ops, int64_t now_ms, hm_arena *arena)
+{
+    const hm_store *store = matcher->store;
+
+    matcher->arena = arena;
+    matcher->ops = ops;
+    matcher->now_ms = now_ms;
+    matcher->earliest_timer_ms = INT64_MAX;
+    hm_ops_add(ops, "KEYS", key_of(matcher, "waits"), "%I", (int64_t)store->partitions);
+    hm_words_add(&ops->keys, "%S %S %S %S", key_of(matcher, "early"), key_of(matcher, "kept"),
+                 hm_timers_key(store, arena, HM_SIGNAL_LOG), hm_dead_letters_key(store, arena));
+    for (int i = 0; i < store->partitions; i++)
+        hm_words_str(&ops->keys, hm_inbox_key(store, arena, i));
+}
+
+void hm_matcher_finish(hm_matcher *matcher)
+{
+    hm_ops_wake_time_scout(matcher->ops, matcher->store, HM_SIGNAL_LOG, matcher->earliest_timer_ms,
+                           matcher->now_ms);
+}
+
+/* With the lengths in it, no queue's name is the start of another's. */
+static hm_str queue_name(hm_arena *arena, hm_str app, hm_str rule_id, hm_str topic, hm_str key)
+{
+    return hm_join(arena, "%S %S %I:%S %I:%S ", app, rule_id, (int64_t)topic.len, topic,
+                   (int64_t)key.len, key);
+}
+
+static hm_str queue_of_wait(const hm_matcher *matcher, const hm_event *event)
+{
+    return queue_name(matcher->arena, event->app, hm_as_str(hm_get(event->body, "rule")),
+                      hm_as_str(hm_get(event->body, "topic")),
+                      hm_as_str(hm_get(event->body, "key")));
+}
+
+static hm_str wait_member(const hm_matcher *matcher, const hm_event *event)
+{
+    hm_buf member = { .arena = matcher->arena };
+    int64_t since = hm_as_int(hm_get(event->body, "since"), 0);
+
+    hm_buf_add(&member, queue_of_wait(matcher, event));
+    hm_buf_printf(&member, "%014lld %d ", (long long)HM_MAX(since, 0),
+                  hm_partition_of(matcher->store, event->address.jid));
+    hm_event_begin(&member, &event->address);
+    return hm_buf_str(&member);
+}
+
+void hm_match_open(hm_matcher *matcher, const hm_event *event)
+{
+    hm_ops_add(matcher->ops, "OPEN", HM_NO_STR, "%S %S", queue_of_wait(matcher, event),
+               wait_member(matcher, event));
+}
+
+void hm_match_close(hm_matcher *matcher, const hm_event *event)
+{
+    hm_ops_add(matcher->ops, "ZREM", key_of(matcher, "waits"), "%S", wait_member(matcher, event));
+}
+
+void hm_match_timeout(hm_matcher *matcher, const hm_event *event)
+{
+    hm_ops_add(matcher->ops, "TIMEOUT", HM_NO_STR, "%S %S", queue_of_wait(matcher, event),
+               wait_member(matcher, event));
+}
+
+static bool find_rules(const rule_list **out, hm_matcher *matcher, hm_str app, hm_str topic,
+                       hm_error *err)
+{
+    static const rule_list none;
+    hm_arena *memory = &matcher->rule_memory;
+    hm_str key = hm_rules_key(matcher->store, matcher->arena, app, topic);
+    const hm_resp *stored;
+
+    if ((*out = hm_map_get(&matcher->rules, key)))
+        return true;
+    *out = &none;
+    if (!hm_redis_call(&stored, matcher->store->redis, matcher->arena, err, "HGETALL %S", key))
+        return false;
+    if (!stored->count)
+        return true;
+
+    rule_list *list = HM_NEW(memory, rule_list);
+    for (size_t i = 0; i + 1 < stored->count; i += 2) {
+        rule compiled = { hm_arena_copy(memory, stored->items[i].text), NULL };
+        hm_error ignored; /* it compiled when it was deployed */
+
+        if (hm_expr_compile(&compiled.actual, hm_json_read(stored->items[i + 1].text, memory),
+                            HM_EXPR_SINGLE, NULL, memory, &ignored))
+            HM_PUSH(memory, *list, compiled);
+    }
+    hm_map_put(&matcher->rules, hm_arena_copy(memory, key), list);
+    *out = list;
+    return true;
+}
+
+/* An `actual` sees only the signal: as {$hook.data} or as {$self.hook.data}. */
+static hm_value look_in_signal(void *context, const hm_str *steps, size_t count)
+{
+    size_t skipped = hm_str_is(steps[0], "$hook") ? 1 : 2;
+
+    if (skipped == 2 && (count < 2 || !hm_str_is(steps[1], "hook")))
+        return hm_undefined();
+    return hm_value_walk(*(const hm_value *)context, steps + skipped, count - skipped);
+}
+
+/* *why says what went wrong with a rule that gave no key. */
+static hm_strs find_queues(hm_error *why, hm_matcher *matcher, const rule_list *rules, hm_str app,
+                           hm_value signal)
+{
+    hm_arena *arena = matcher->arena;
+    hm_str topic = hm_as_str(hm_get(signal, "topic"));
+    hm_value hook = hm_object_new(arena), key;
+    const hm_scope scope = { look_in_signal, &hook, matcher->now_ms, &matcher->random,
+                             &matcher->settings->limits };
+    hm_strs queues = { 0 };
+
+    hm_set(arena, hook, "data", hm_get(signal, "data"));
+    hm_fail(why, HM_NOT_FOUND, "%s",
+            rules->count ? "its data lacks what the hook rule's actual looks for"
+                         : "no hook rule has its topic");
+    HM_EACH (each, *rules) {
+        if (!hm_expr_eval(&key, each->actual, &scope, arena, why))
+            hm_wrap(why, "the hook rule's actual");
+        else if (key.type != HM_UNDEFINED)
+            HM_PUSH(arena, queues, queue_name(arena, app, each->id, topic, hm_to_text(arena, key)));
+    }
+    return queues;
+}
+
+/* The signal has its "sequence" and "until" by now. */
+static bool offer(hm_matcher *matcher, hm_str app, hm_value signal, hm_error *err)
+{
+    hm_str text = hm_json_text(matcher->arena, signal);
+    int64_t until_ms = hm_as_int(hm_get(signal, "until"), 0);
+    const rule_list *rules;
+    hm_error why;
+
+    if (!find_rules(&rules, matcher, app, hm_as_str(hm_get(signal, "topic")), err))
+        return false;
+
+    hm_strs queues = find_queues(&why, matcher, rules, app, signal);
+    if (!queues.count) {
+        hm_ops_dead_letter(matcher->ops, matcher->store, HM_STR(HM_EVENT_SIGNAL), app,
+                           hm_str_of(why.message), text);
+        return true;
+    }
+    hm_ops_begin(matcher->ops, "SIGNAL", HM_NO_STR, 4 + queues.count);
+    hm_words_add(&matcher->ops->words, "%S %S %I %I", hm_as_str(hm_get(signal, "sequence")), text,
+                 (int64_t)hm_str_is(hm_as_str(hm_get(signal, "status")), "pending"), until_ms);
+    HM_EACH (queue, queues)
+        hm_words_str(&matcher->ops->words, *queue);
+    matcher->earliest_timer_ms = HM_MIN(matcher->earliest_timer_ms, until_ms);
+    return true;
+}
+
+bool hm_match_signal(hm_matcher *matcher, hm_str app, hm_value signal, hm_str id, size_t nth,
+                     hm_error *err)
+{
+    hm_arena *arena = matcher->arena;
+    hm_str expire = hm_as_str(hm_get(hm_get(signal, "data"), "$expire")), count = id;
+    int64_t sent_ms = hm_entry_time(id), keep_ms = matcher->settings->signal_retention_ms,
+            order = 0;
+    hm_error ignored; /* the setting then holds */
+
+    if (expire.ptr)
+        hm_duration_parse(&keep_ms, expire, &ignored);
+    hm_str_cut(&count, '-');
+    hm_str_to_int(&order, count);
+    hm_set(arena, signal, "sequence",
+           hm_string(hm_arena_printf(arena, "%014lld-%06lld-%04zu", (long long)sent_ms,
+                                     (long long)order, nth)));
+    hm_set(arena, signal, "until", hm_number((double)(sent_ms + 1 + keep_ms)));
+    return offer(matcher, app, signal, err);
+}
+
+bool hm_match_returned(hm_matcher *matcher, const hm_event *event, hm_error *err)
+{
+    /* A pending signal leaves its wait filed, and would otherwise go back to it for ever. */
+    hm_ops_add(matcher->ops, "ZREM", key_of(matcher, "waits"), "%S",
+               hm_as_str(hm_get(event->body, "wait")));
+    return offer(matcher, event->app, hm_get(event->body, "signal"), err);
+}

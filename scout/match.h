@@ -1,0 +1,49 @@
+/*
+ * match.h - waits and signals, as the operations of the signal log's commit (match.lua).
+ *
+ * A wait is filed under its app, its rule's `actual` expression, its topic and its value. A signal
+ * is tried with every `actual` that any version has for its topic, so jobs on an old version still
+ * hear theirs.
+ */
+#ifndef HM_MATCH_H
+#define HM_MATCH_H
+
+#include "common/consumer.h"
+#include "engine/step/event.h"
+
+typedef struct hm_matcher {
+    hm_store *store;
+    const hm_settings *settings;
+    hm_random random;
+    hm_arena rule_memory;
+    hm_map rules; /* by the key of a topic's rules; good for one epoch */
+
+    /* Of the batch in hand. */
+    hm_arena *arena;
+    hm_ops *ops;
+    int64_t now_ms, earliest_timer_ms;
+} hm_matcher;
+
+/* For hm_consumer_commit. */
+extern const hm_script hm_match_script;
+
+void hm_matcher_forget_rules(hm_matcher *matcher);
+void hm_matcher_begin(hm_matcher *matcher, hm_ops *ops, int64_t now_ms, hm_arena *arena);
+void hm_matcher_finish(hm_matcher *matcher);
+
+/* An event that names a wait: opened, closed or timeout. */
+void hm_match_open(hm_matcher *matcher, const hm_event *event);
+void hm_match_close(hm_matcher *matcher, const hm_event *event);
+void hm_match_timeout(hm_matcher *matcher, const hm_event *event);
+
+/*
+ * A signal, {"id", "topic", "data", "status", "code"}, that came in the log's entry `id`, as the
+ * `nth` of that entry. False only if Redis is lost.
+ */
+bool hm_match_signal(hm_matcher *matcher, hm_str app, hm_value signal, hm_str id, size_t nth,
+                     hm_error *err);
+
+/* A delivery that came back. It takes its old place, ahead of later signals. */
+bool hm_match_returned(hm_matcher *matcher, const hm_event *event, hm_error *err);
+
+#endif

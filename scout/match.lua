@@ -1,0 +1,139 @@
+-- The signal scout's operations, between apply.lua and commit.lua. They run in the order of its
+-- log, so they decide every race between a wait, a signal and a timeout.
+--
+-- A queue is the name of one key of one rule. Waits and kept signals are members of two sorted
+-- sets, in lexical order, so that the oldest of a queue is found at once however many there are:
+--
+--     waits   QUEUE SINCE PARTITION ADDRESS    the address is the start of an event's text
+--     early   QUEUE SEQUENCE                   a signal may be filed in several queues
+--     kept    SEQUENCE -> the signal, and "+SEQUENCE" -> where it is filed
+
+local call = redis.call
+local waits, early, kept, timers, dead_letters, inboxes
+
+-- KEYS waits early kept timers dead-letters inbox...: PARTITIONS
+function ops.KEYS(k, first)
+    waits, early, kept, timers, dead_letters = unpack(KEYS, k, k + 4)
+    inboxes = k + 5
+    return inboxes + ARGV[first]
+end
+
+local function oldest(set, queue)
+    return call('ZRANGEBYLEX', set, '[' .. queue, '(' .. queue .. '\255', 'LIMIT', 0, 1)[1]
+end
+
+local function app_of(queue)
+    return queue:match('^%S+')
+end
+
+local function tell(kind, queue, wait, members)
+    local partition, address = wait:match('^%d+ (%d+) (.*)', #queue + 1)
+    check(pcall_('XADD', KEYS[inboxes + partition], '*', kind .. ':' .. app_of(queue),
+        address .. members .. '}'))
+end
+
+local function deliver(queue, wait, signal, pending)
+    if not pending then
+        call('ZREM', waits, wait)
+    end
+    tell('deliver', queue, wait, ',"wait":' .. cjson.encode(wait) .. ',"signal":' .. signal)
+end
+
+local function lapse_timer(sequence, filing)
+    return string.format('lapse:%s {"sequence":"%s","until":%s}', app_of(filing.queues[1]),
+        sequence, filing.deadline)
+end
+
+local function keep(sequence, signal, filing)
+    call('HSET', kept, sequence, signal, '+' .. sequence, cjson.encode(filing))
+    for _, queue in ipairs(filing.queues) do
+        call('ZADD', early, 0, queue .. sequence)
+    end
+    call('ZADD', timers, filing.deadline, lapse_timer(sequence, filing))
+end
+
+-- Gives a kept signal and its filing, or nothing if it has been taken already.
+local function take(sequence)
+    local signal, filing = unpack(call('HMGET', kept, sequence, '+' .. sequence))
+    if not signal or not filing then
+        return
+    end
+    filing = cjson.decode(filing)
+    call('HDEL', kept, sequence, '+' .. sequence)
+    for _, queue in ipairs(filing.queues) do
+        call('ZREM', early, queue .. sequence)
+    end
+    call('ZREM', timers, lapse_timer(sequence, filing))
+    return signal, filing
+end
+
+-- Pairs a queue's kept signals with its waits. A long run of them goes on in a later commit.
+local function settle(queue)
+    for _ = 1, 128 do
+        local member = oldest(early, queue)
+        local wait = member and oldest(waits, queue)
+        if not wait then
+            return
+        end
+        local signal, filing = take(member:sub(#queue + 1))
+        if signal then
+            deliver(queue, wait, signal, filing.pending)
+        else
+            call('ZREM', early, member)
+        end
+    end
+    call('XADD', KEYS[2], '*', 'settle:' .. app_of(queue), cjson.encode({ queue = queue }))
+end
+
+-- OPEN: QUEUE WAIT
+function ops.OPEN(k, first)
+    call('ZADD', waits, 0, ARGV[first + 1])
+    settle(ARGV[first])
+    return k
+end
+
+-- SETTLE: QUEUE
+function ops.SETTLE(k, first)
+    settle(ARGV[first])
+    return k
+end
+
+-- TIMEOUT: QUEUE WAIT. It is too late if a signal has closed the wait.
+function ops.TIMEOUT(k, first)
+    if call('ZREM', waits, ARGV[first + 1]) == 1 then
+        tell('timedout', ARGV[first], ARGV[first + 1], '')
+    end
+    return k
+end
+
+-- SIGNAL: SEQUENCE SIGNAL PENDING DEADLINE QUEUE...
+function ops.SIGNAL(k, first, last)
+    local sequence, signal, pending = ARGV[first], ARGV[first + 1], ARGV[first + 2] == '1'
+    local best_queue, best_wait, best_since
+    for i = first + 4, last do
+        local queue = ARGV[i]
+        local wait = oldest(waits, queue)
+        local since = wait and tonumber(wait:match('^%d+', #queue + 1))
+        -- It must not overtake signals that are still being settled.
+        if wait and (not best_since or since < best_since) and not oldest(early, queue) then
+            best_queue, best_wait, best_since = queue, wait, since
+        end
+    end
+    if best_wait then
+        deliver(best_queue, best_wait, signal, pending)
+    else
+        local queues = { unpack(ARGV, first + 4, last) }
+        keep(sequence, signal, { pending = pending, deadline = ARGV[first + 3], queues = queues })
+    end
+    return k
+end
+
+-- LAPSE: SEQUENCE REASON
+function ops.LAPSE(k, first)
+    local signal, filing = take(ARGV[first])
+    if signal then
+        check(pcall_('XADD', dead_letters, '*', 'kind', 'signal', 'app', app_of(filing.queues[1]),
+            'reason', ARGV[first + 1], 'message', signal))
+    end
+    return k
+end
