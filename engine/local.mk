@@ -4,13 +4,21 @@ include engine/queue/local.mk
 
 libcore_la_SOURCES += \
 	engine/client/client.c engine/client/client.h \
+	engine/client/dead_letters.c \
 	engine/client/deploy.c engine/client/deploy.h \
+	engine/client/describe.c \
+	engine/client/export.c \
 	engine/client/flight.c engine/client/flight.h \
+	engine/client/history.c engine/client/history.h \
+	engine/client/ids.c \
 	engine/client/jobs.c \
+	engine/client/queues.c \
 	engine/client/read.c \
 	engine/client/send.c \
 	engine/client/start.c \
+	engine/client/stats.c \
 	engine/client/steer.c \
+	engine/client/survey.c engine/client/survey.h \
 	engine/client/wait.c \
 	engine/client/watch.c \
 	engine/engine.c engine/engine.h \
@@ -42,6 +50,7 @@ libcore_la_SOURCES += \
 	engine/store/plan.c engine/store/plan.h
 
 engine_lua = \
+	engine/client/resend.lua \
 	engine/client/send.lua \
 	engine/store/deploy.lua \
 	engine/store/start.lua \

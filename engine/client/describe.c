@@ -1,0 +1,100 @@
+/* `describe`: what each open run of a job is waiting for. */
+#include "engine/client/history.h"
+
+static void add_time_left(hm_buf *text, const hm_record *run, int64_t now_ms)
+{
+    if (run->due_ms <= now_ms) {
+        hm_buf_puts(text, "due now");
+        return;
+    }
+    hm_duration_print(text, run->due_ms - now_ms);
+    hm_buf_puts(text, " left");
+}
+
+static bool explain_task(hm_buf *text, hm_client *client, const hm_record *run, int64_t now_ms,
+                         hm_error *err)
+{
+    int64_t workers;
+
+    if (run->due_ms) {
+        hm_buf_printf(text, "retry on %.*s, ", HM_STR_ARG(run->topic));
+        add_time_left(text, run, now_ms);
+        return true;
+    }
+    if (!hm_count_workers(&workers, client, run->topic, err))
+        return false;
+    if (run->replies)
+        hm_buf_puts(text, "final reply from ");
+    else if (!workers)
+        hm_buf_puts(text, "no ");
+    hm_buf_printf(text, "worker on %.*s", HM_STR_ARG(run->topic));
+    return true;
+}
+
+static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
+{
+    if (run->rule.ptr)
+        hm_buf_printf(text, "signal %.*s with key %.*s%s", HM_STR_ARG(run->topic),
+                      HM_STR_ARG(run->key), run->due_ms ? ", or " : "");
+    if (run->due_ms) {
+        hm_buf_puts(text, "timer, ");
+        add_time_left(text, run, now_ms);
+    }
+}
+
+static bool describe_run(hm_value list, hm_client *client, const hm_moment *moment, hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    const hm_record *run = moment->record;
+    hm_activity_type type = moment->activity->type;
+    int64_t now_ms = hm_client_now_us(client) / 1000;
+    hm_value row = hm_object_new(arena);
+    hm_buf text = { .arena = arena };
+
+    if (type == HM_HOOK)
+        explain_hook(&text, run, now_ms);
+    else if (type == HM_AWAIT)
+        hm_buf_printf(&text, "job %.*s on %.*s", HM_STR_ARG(run->child), HM_STR_ARG(run->topic));
+    else if (!explain_task(&text, client, run, now_ms, err))
+        return false;
+    hm_set(arena, row, "activity", hm_string(moment->activity->id));
+    hm_set(arena, row, "type", hm_text(hm_activity_type_name(type)));
+    hm_set(arena, row, "address", hm_string(run->dad));
+    hm_set(arena, row, "waited_ms", hm_number((double)HM_MAX(now_ms - run->entered_ms, 0)));
+    hm_set(arena, row, "attempt", hm_number((double)run->attempt + 1));
+    hm_set(arena, row, "last_error", hm_string(run->last_error));
+    hm_set(arena, row, "waiting_for", hm_string(hm_buf_str(&text)));
+    hm_array_push(arena, list, row);
+    return true;
+}
+
+static bool view_description(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
+{
+    hm_arena *arena = job->arena;
+    hm_value answer = hm_object_new(arena), open = hm_array_new(arena);
+    hm_history history = { 0 };
+
+    /* A stuck job's version may be the very thing that is missing. */
+    if (job->life.status > 0 && !hm_history_read(&history, client, job, err) &&
+        (!job->life.stuck.ptr || hm_client_was_cut_off(client, err)))
+        return false;
+    HM_EACH (moment, history)
+        if (moment->record->open && !describe_run(open, client, moment, err))
+            return false;
+    hm_set(arena, answer, "jid", hm_string(job->jid));
+    hm_set(arena, answer, "topic", hm_string(job->head.topic));
+    hm_set(arena, answer, "state", hm_text(hm_job_state_name(hm_draft_state(job))));
+    hm_set(arena, answer, "version", hm_string(job->head.version));
+    hm_set(arena, answer, "created", hm_client_time(client, job->head.created_us / 1000));
+    hm_set(arena, answer, "updated", hm_client_time(client, job->life.updated_ms));
+    hm_set(arena, answer, "error", hm_draft_error(job));
+    hm_set(arena, answer, "stuck", hm_string(job->life.stuck));
+    hm_set(arena, answer, "open", open);
+    *result = hm_json_text(arena, answer);
+    return true;
+}
+
+bool hm_describe(const char **out, hm_client *client, const char *jid, hm_error *err)
+{
+    return hm_client_view(out, client, jid, true, view_description, err);
+}

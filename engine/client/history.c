@@ -1,0 +1,36 @@
+#include "engine/client/history.h"
+
+#include <stdlib.h>
+
+static int by_run(const void *left, const void *right)
+{
+    const hm_record *a = ((const hm_moment *)left)->record, *b = ((const hm_moment *)right)->record;
+
+    if (a->serial != b->serial)
+        return a->serial < b->serial ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_error *err)
+{
+    hm_strs names = hm_draft_names(job);
+
+    *out = (hm_history){ 0 };
+    HM_EACH (name, names) {
+        hm_moment moment = { .record = hm_record_read(job, *name) };
+        const hm_model *model;
+
+        if (!moment.record || moment.record->moved_to.ptr)
+            continue;
+        if (!hm_catalog_load(&model, &client->catalog, job->app,
+                             moment.record->version.ptr ? moment.record->version : job->head.hash,
+                             job->arena, err))
+            return false;
+        moment.activity = hm_map_get(&model->activities_by_symbol, moment.record->symbol);
+        if (moment.activity)
+            HM_PUSH(job->arena, *out, moment);
+    }
+    if (out->count)
+        qsort(out->items, out->count, sizeof *out->items, by_run);
+    return true;
+}

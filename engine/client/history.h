@@ -1,0 +1,21 @@
+/*
+ * history.h - every record of a job, with its symbol turned back into its activity.
+ */
+#ifndef HM_HISTORY_H
+#define HM_HISTORY_H
+
+#include "engine/client/client.h"
+#include "engine/step/record.h"
+
+typedef struct hm_moment {
+    hm_record *record;
+    const hm_activity *activity;
+} hm_moment;
+
+/* By run, in the order of entry, and then by reply. */
+typedef HM_VECTOR(hm_moment) hm_history;
+
+/* The job must have been loaded whole. */
+bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_error *err);
+
+#endif
