@@ -1,5 +1,6 @@
 #include "supervisor/role.h"
 
+#include "engine/engine.h"
 #include "scout/scout.h"
 #include "worker/role.h"
 
@@ -40,6 +41,22 @@ static void describe_redis(hm_buf *out, const hm_config *config, const hm_worker
     add_number(out, (int64_t)config->redis.max_memory);
 }
 
+static void describe_core(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    (void)worker;
+    add_store(out, config);
+
+    /* All of its members are numbers, so that it has no padding and no pointers. */
+    hm_buf_add(out, (hm_str){ (const char *)&config->settings, sizeof(config->settings) });
+}
+
+static void describe_time_scout(hm_buf *out, const hm_config *config,
+                                const hm_worker_config *worker)
+{
+    describe_core(out, config, worker);
+    add_number(out, config->reclaim_delay_ms);
+}
+
 static void describe_worker(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
 {
     add_store(out, config);
@@ -59,6 +76,12 @@ static bool redis_wanted(const hm_config *config)
     return config->redis.embedded;
 }
 
+static int count_engines(const hm_config *config, const hm_worker_config *worker)
+{
+    (void)worker;
+    return config->engine_processes;
+}
+
 static int count_workers(const hm_config *config, const hm_worker_config *worker)
 {
     (void)config;
@@ -75,6 +98,9 @@ static const char *worker_user(const hm_config *config, const hm_worker_config *
 
 const hm_role hm_roles[] = {
     { "redis", .server = &hm_redis_server, .wanted = redis_wanted, .describe = describe_redis },
+    { HM_ENGINE_ROLE, hm_engine_run, .processes = count_engines, .describe = describe_core },
+    { "time-scout", hm_time_scout_run, .describe = describe_time_scout },
+    { "quorum-activator", hm_activator_run, .deploys = true, .describe = describe_core },
     { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
       .user = worker_user, .describe = describe_worker },
 };
