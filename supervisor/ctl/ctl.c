@@ -55,6 +55,17 @@ bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
     return true;
 }
 
+bool ctl_connect(hm_ctl *ctl, hm_error *err)
+{
+    const hm_client_options *options = HM_OPTIONS(
+        hm_client_options, .config = config_path(ctl), .redis_url = ctl_option(ctl, OPT_REDIS),
+        .space = ctl_option(ctl, OPT_NAMESPACE), .app = ctl_option(ctl, OPT_APP));
+
+    if (!options->config && !options->redis_url)
+        return refuse_without_config(err);
+    return hm_client_open(&ctl->client, options, err);
+}
+
 bool ctl_take_stdin(hm_ctl *ctl, hm_error *err)
 {
     if (ctl->stdin_taken)

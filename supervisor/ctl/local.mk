@@ -1,13 +1,21 @@
 bin_PROGRAMS += hotmeshctl
 hotmeshctl_LDADD = libcore.la
 hotmeshctl_SOURCES = \
+	supervisor/ctl/batch.c supervisor/ctl/batch.h \
 	supervisor/ctl/commands.c supervisor/ctl/commands.h \
 	supervisor/ctl/ctl.c supervisor/ctl/ctl.h \
 	supervisor/ctl/eval.c \
+	supervisor/ctl/export.c \
 	supervisor/ctl/help.c \
+	supervisor/ctl/inspect.c \
+	supervisor/ctl/lines.c supervisor/ctl/lines.h \
 	supervisor/ctl/main.c \
 	supervisor/ctl/manifests.c \
 	supervisor/ctl/options.c supervisor/ctl/options.h \
 	supervisor/ctl/output.c supervisor/ctl/output.h \
 	supervisor/ctl/processes.c \
+	supervisor/ctl/progress.c supervisor/ctl/progress.h \
+	supervisor/ctl/reports.c \
+	supervisor/ctl/start.c \
+	supervisor/ctl/steer.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h

@@ -68,6 +68,8 @@ int main(int argc, char **argv)
         ctl.status = HM_MAX(ctl.status, CTL_REFUSED);
     }
 
+    if (ctl.client)
+        hm_client_close(ctl.client);
     hm_config_free(&ctl.config);
     hm_arena_free(&ctl.arena);
     return ctl.status;

@@ -38,7 +38,7 @@ static bool read_signed_duration(int64_t *out, const char *text, hm_error *err)
 
 const ctl_option_spec ctl_option_specs[OPT_COUNT] = {
     [OPT_CONFIG] = { "config", 'c', "FILE",
-                     "default: $HOTMESH_CONF, ./hotmesh.conf, or the installed file", NULL },
+                     "default: $HOTMESH_CONF, ./hotmesh.conf, installed file", NULL },
     [OPT_APP] = { "app", 0, "APP", "may be left out while one app is deployed", NULL },
     [OPT_JSON] = { "json", 0, NULL, "print JSON, for programs", NULL },
     [OPT_REDIS] = { "redis", 0, "URL", "reach this Redis, with no need of a configuration", NULL },
