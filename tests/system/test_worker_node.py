@@ -1,0 +1,50 @@
+"""An unmodified worker of HotMesh for Node serves our jobs. tests/run installs it."""
+
+import pytest
+
+from harness import ROOT, eventually
+from worker_rig import manifest
+
+CONFIG = 'reclaim_delay = "2s";'
+
+
+def start_worker(system, app, log):
+    worker = system.spawn("node", ROOT / "tests/node/worker.js", system.redis_socket(), app,
+                          log=log)
+    eventually(lambda: worker.poll() is not None or "ready" in system.log(log), "Node to start")
+    assert worker.poll() is None, system.log(log)
+    return worker
+
+
+@pytest.fixture(scope="module")
+def hub(module_system):
+    deployed = module_system.deploy(manifest(), "node")
+    start_worker(module_system, "node", "node.log")
+    return deployed
+
+
+def test_its_result_reaches_the_job(hub):
+    assert hub.ok("run", "go", {"n": 1})["data"] == {"n": 2, "attempt": 1}
+
+
+def test_its_exception_fails_the_job(hub):
+    error = hub.ctl("run", "go", {"throws": "no flour"}).error
+    assert (error["code"], error["message"]) == (500, "no flour")
+
+
+def test_its_errors_are_retried_as_often_as_the_manifest_says(hub):
+    assert hub.ok("run", "go", {"n": 1, "failures": 2})["data"] == {"n": 2, "attempt": 3}
+    error = hub.ctl("run", "go", {"failures": 3}).error
+    assert (error["code"], error["message"]) == (503, "cold 3")
+
+
+def test_its_task_is_redone_when_it_is_killed(shared, app):
+    hub = shared.deploy(manifest(), app)
+    victim = start_worker(shared, app, "victim.log")
+    hub.ok("start", "go", {"n": 1, "hold": True}, "--id", "held")
+    shared.wait_log("started held", "victim.log")
+    victim.kill()
+    victim.wait()
+    shared.write("held", "")
+    start_worker(shared, app, "heir.log")
+    assert hub.ok("wait", "held")["data"] == {"n": 2, "attempt": 1}
