@@ -43,6 +43,17 @@ static bool has_manifest(const hm_plan *plan, uint64_t hash)
     return false;
 }
 
+/* It may have met a manifest that was broken then, and has since been put back as it was. */
+static bool stuck_deploying(const hm_table *table, const hm_service *service)
+{
+    HM_EACH_CHILD (child, table) {
+        if (child->role == service->role && child->role->deploys &&
+            child->state == HM_CHILD_STARTING && child->complaint[0])
+            return true;
+    }
+    return false;
+}
+
 static void carry_over(json_object *changes, hm_table *table, hm_service *new)
 {
     const hm_service *old = hm_plan_service(table->plan, new->name);
@@ -57,7 +68,7 @@ static void carry_over(json_object *changes, hm_table *table, hm_service *new)
         new->count = old->count;
     if (new->count != old->count)
         note(changes, "scaled", new->name);
-    if (!hm_str_eq(new->settings, old->settings)) {
+    if (!hm_str_eq(new->settings, old->settings) || stuck_deploying(table, new)) {
         note(changes, "restarted", new->name);
         hm_table_retire(table, new->name);
     }

@@ -100,6 +100,7 @@ const hm_role hm_roles[] = {
     { "redis", .server = &hm_redis_server, .wanted = redis_wanted, .describe = describe_redis },
     { HM_ENGINE_ROLE, hm_engine_run, .processes = count_engines, .describe = describe_core },
     { "time-scout", hm_time_scout_run, .describe = describe_time_scout },
+    { "signal-scout", hm_signal_scout_run, .describe = describe_core },
     { "quorum-activator", hm_activator_run, .deploys = true, .describe = describe_core },
     { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
       .user = worker_user, .describe = describe_worker },

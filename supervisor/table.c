@@ -58,10 +58,19 @@ static void match_counts(hm_table *table)
     }
 }
 
-static bool any_retiring(const hm_table *table, bool servers)
+static bool any_role_retiring(const hm_table *table)
 {
     HM_EACH_CHILD (child, table) {
-        if (child->retiring && child->pid && (child->role->server != NULL) == servers)
+        if (child->retiring && child->pid && !child->role->server)
+            return true;
+    }
+    return false;
+}
+
+static bool replacing_a_server(const hm_table *table)
+{
+    HM_EACH_CHILD (child, table) {
+        if (child->retiring && child->role->server && count_serving(table, child->name))
             return true;
     }
     return false;
@@ -70,10 +79,10 @@ static bool any_retiring(const hm_table *table, bool servers)
 static bool may_stop(const hm_table *table, const hm_child *old)
 {
     if (old->role->server)
-        return !any_retiring(table, false);
+        return !any_role_retiring(table);
 
     /* Its replacements wait for the new server, which waits for the old one, which waits for it. */
-    if (old->state != HM_CHILD_READY || any_retiring(table, true))
+    if (old->state != HM_CHILD_READY || replacing_a_server(table))
         return true;
     HM_EACH_CHILD (child, table) {
         if (serves(child, old->name) && child->state != HM_CHILD_READY)
