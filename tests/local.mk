@@ -27,3 +27,8 @@ noinst_PROGRAMS += tests/system/library_worker
 tests_system_library_worker_SOURCES = tests/system/library_worker.c
 tests_system_library_worker_LDADD = libhotmesh.la
 tests_system_library_worker_LDFLAGS = -no-install
+
+# What tests/bench/run measures with.
+noinst_PROGRAMS += tests/bench/driver tests/bench/worker
+tests_bench_driver_LDADD = libcore.la
+tests_bench_worker_LDADD = libcore.la

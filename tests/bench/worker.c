@@ -1,0 +1,48 @@
+/* The benchmarks' worker: it turns {n, pad} into {n: n + 1, pad}. usage: worker CONFIG APP */
+#include "common/json.h"
+
+#include <hotmesh.h>
+
+#include <signal.h>
+#include <stdio.h>
+
+static hm_worker *worker;
+
+static void step(hm_task *task, void *context)
+{
+    hm_arena *arena = context;
+
+    hm_arena_reset(arena);
+
+    hm_value data = hm_object_copy(arena, hm_json_read(hm_str_of(task->data), arena));
+    hm_set(arena, data, "n", hm_number((double)hm_as_int(hm_get(data, "n"), 0) + 1));
+    hm_task_reply(task, hm_json_text(arena, data).ptr, NULL);
+}
+
+static void stop(int number)
+{
+    (void)number;
+    hm_worker_stop(worker); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this */
+}
+
+int main(int argc, char **argv)
+{
+    hm_arena arena = { 0 };
+    hm_error err = { .message = "usage: worker CONFIG APP" };
+    bool ok = argc == 3 && hm_worker_open(&worker,
+                                          HM_OPTIONS(hm_worker_options, .config = argv[1],
+                                                     .app = argv[2], .concurrency = 256),
+                                          &err);
+
+    if (ok) {
+        signal(SIGTERM, stop);
+        hm_worker_handle(worker, "bench.step", step, &arena);
+        ok = hm_worker_run(worker, &err);
+        signal(SIGTERM, SIG_IGN);
+        hm_worker_close(worker);
+    }
+    if (!ok)
+        fprintf(stderr, "worker: %s\n", err.message);
+    hm_arena_free(&arena);
+    return !ok;
+}
