@@ -14,6 +14,11 @@ typedef struct span {
 
 typedef HM_VECTOR(span *) spans;
 
+bool ctl_export(hm_ctl *ctl, hm_error *err)
+{
+    return ctl_connect(ctl, err) && hm_export(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
+}
+
 /* Runs may share an activity and a dimension; an exit then closes the latest that is open. */
 static spans pair_up(hm_ctl *ctl, hm_array timeline)
 {

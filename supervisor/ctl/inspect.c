@@ -87,6 +87,11 @@ void ctl_show_raw(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, rows, columns, "no fields");
 }
 
+bool ctl_describe(hm_ctl *ctl, hm_error *err)
+{
+    return ctl_connect(ctl, err) && hm_describe(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
+}
+
 void ctl_show_description(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {

@@ -5,6 +5,14 @@
 
 enum { DEFAULT_DEAD_LETTERS = 50 };
 
+bool ctl_stats(hm_ctl *ctl, hm_error *err)
+{
+    ctl_data query;
+
+    return ctl_read_data(&query, ctl, ctl_arg(ctl, 1), "QUERY", err) && ctl_connect(ctl, err) &&
+           hm_stats(&ctl->result, ctl->client, ctl_arg(ctl, 0), query.text, err);
+}
+
 void ctl_show_stats(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {
@@ -40,6 +48,15 @@ void ctl_show_stats(hm_ctl *ctl, hm_value result)
     }
 }
 
+bool ctl_ids(hm_ctl *ctl, hm_error *err)
+{
+    ctl_data query;
+
+    return ctl_read_data(&query, ctl, ctl_arg(ctl, 1), "QUERY", err) && ctl_connect(ctl, err) &&
+           hm_ids(&ctl->result, ctl->client, ctl_arg(ctl, 0), query.text,
+                  ctl_option_list(ctl, OPT_FACET), err);
+}
+
 static void add_id_rows(hm_arena *arena, hm_value rows, hm_value measure)
 {
     hm_array ids = hm_items(hm_get(measure, "ids"));
@@ -72,6 +89,11 @@ void ctl_show_ids(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, rows, columns, "no jobs");
 }
 
+bool ctl_queues(hm_ctl *ctl, hm_error *err)
+{
+    return ctl_connect(ctl, err) && hm_queues(&ctl->result, ctl->client, err);
+}
+
 void ctl_show_queues(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column columns[] = {
@@ -83,6 +105,13 @@ void ctl_show_queues(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, result, columns, "no queues");
 }
 
+bool ctl_dead_letters(hm_ctl *ctl, hm_error *err)
+{
+    size_t limit = (size_t)ctl_number(ctl, OPT_LIMIT, DEFAULT_DEAD_LETTERS);
+
+    return ctl_connect(ctl, err) && hm_dead_letters(&ctl->result, ctl->client, limit, err);
+}
+
 void ctl_show_dead_letters(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column columns[] = {
@@ -92,4 +121,9 @@ void ctl_show_dead_letters(hm_ctl *ctl, hm_value result)
     };
 
     ctl_print_table(&ctl->arena, result, columns, "no dead letters");
+}
+
+bool ctl_resend(hm_ctl *ctl, hm_error *err)
+{
+    return ctl_connect(ctl, err) && hm_resend(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
 }

@@ -32,6 +32,19 @@ void ctl_show_sent(hm_ctl *ctl, hm_value result)
     ctl_say("sent %s", ctl_field(ctl, result, "id"));
 }
 
+bool ctl_signal_all(hm_ctl *ctl, hm_error *err)
+{
+    ctl_data data, query;
+
+    if (!ctl_option(ctl, OPT_QUERY))
+        return hm_fail(err, HM_INVALID, "signal-all needs --query, to find the jobs");
+    return ctl_read_data(&data, ctl, ctl_arg(ctl, 1), "DATA", err) &&
+           ctl_read_data(&query, ctl, ctl_option(ctl, OPT_QUERY), "--query", err) &&
+           ctl_connect(ctl, err) &&
+           hm_signal_all(&ctl->result, ctl->client, ctl_arg(ctl, 0), data.text, query.text,
+                         ctl_option_list(ctl, OPT_FACET), err);
+}
+
 void ctl_show_batches(hm_ctl *ctl, hm_value result)
 {
     hm_array batches = hm_items(hm_get(result, "batches"));
