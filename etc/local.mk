@@ -1,3 +1,4 @@
+EXTRA_DIST += etc/packages etc/quickstart etc/setup.sh etc/examples/orders
 
 # The installed sample keeps its data under localstatedir, and never replaces a file that is there.
 EXTRA_DIST += etc/hotmesh.conf

@@ -1,6 +1,7 @@
 """Fixtures of the system tests; harness.py has the classes."""
 
 import itertools
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,9 @@ from supervised import MANIFEST, config_with
 from worker_rig import Rig
 
 _apps = itertools.count(1)
+
+# As after Ctrl-C, the fixtures are then torn down and no server is left behind.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def show_log(system):

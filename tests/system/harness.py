@@ -377,7 +377,11 @@ class System(Commands):
         def ready() -> bool:
             assert self.supervisor.poll() is None, f"the supervisor ended:\n{self.log()}"
             return self.ctl("ps").status == 0
-        eventually(ready, "every process to be ready")
+        try:
+            eventually(ready, "every process to be ready")
+        except AssertionError:
+            print(self.text("ps").out, self.log()[-8000:], sep="\n")
+            raise
         self._note_descendants()
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
