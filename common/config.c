@@ -4,6 +4,7 @@
 #include "common/store.h"
 #include "common/url.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -88,7 +89,9 @@ static bool place_sockets(hm_config *config, hm_error *err)
 
     config->data_dir = canonical(arena, config->data_dir);
     config->socket_dir = config->data_dir;
-    if (strlen(config->data_dir) > MAX_SOCKET_DIR)
+
+    /* To libpq a comma separates two hosts. */
+    if (strlen(config->data_dir) > MAX_SOCKET_DIR || strchr(config->data_dir, ','))
         config->socket_dir =
             hm_arena_printf(arena, "/tmp/hotmesh-%016llx",
                             (unsigned long long)hm_hash(hm_str_of(config->data_dir)))
@@ -144,6 +147,29 @@ static bool derive_redis_url(hm_config *config, const hm_given *root, hm_error *
     return true;
 }
 
+static bool derive_postgres_url(hm_config *config, const hm_given *root, hm_error *err)
+{
+    hm_buf url = { .arena = &config->arena };
+
+    if (config->postgres.url && config->postgres.programs) {
+        hm_given postgres = hm_given_member(root, "postgres");
+
+        return hm_given_fail(&postgres, err,
+                             "has \"programs\", which is for the embedded server, and a \"url\"");
+    }
+    if (!config->postgres.enabled)
+        config->postgres.url = NULL;
+    config->postgres.embedded = config->postgres.enabled && !config->postgres.url;
+    if (!config->postgres.embedded)
+        return true;
+    hm_buf_puts(&url, "postgresql://" HM_POSTGRES_USER "@");
+    for (const unsigned char *c = (const unsigned char *)config->socket_dir; *c; c++)
+        hm_buf_printf(&url, isalnum(*c) || strchr("-._", *c) ? "%c" : "%%%02X", *c);
+    hm_buf_puts(&url, "%2Fpostgres:" HM_POSTGRES_PORT "/postgres");
+    config->postgres.url = url.ptr;
+    return true;
+}
+
 bool hm_config_load(hm_config *out, const char *path, hm_error *err)
 {
     bool ok = false;
@@ -157,7 +183,7 @@ bool hm_config_load(hm_config *out, const char *path, hm_error *err)
         hm_given root = { out, &file, config_root_setting(&file.tree), &hm_config_root, "" };
 
         ok = hm_read_group(out, &root, err) && place_sockets(out, err) &&
-             derive_redis_url(out, &root, err);
+             derive_redis_url(out, &root, err) && derive_postgres_url(out, &root, err);
     }
     hm_config_file_close(&file);
     hm_arena_free(&scratch);

@@ -34,6 +34,10 @@ typedef enum hm_fsync { HM_FSYNC_ALWAYS, HM_FSYNC_EVERYSEC, HM_FSYNC_NO } hm_fsy
 /* In the order of hm_fsync, as Redis spells them. */
 extern const char *const hm_fsync_names[];
 
+/* The embedded Postgres's superuser, and the number in its socket's name. */
+#define HM_POSTGRES_USER "hotmesh"
+#define HM_POSTGRES_PORT "5432"
+
 typedef struct hm_config {
     hm_arena arena;
     const char *path;
@@ -57,8 +61,10 @@ typedef struct hm_config {
     } redis;
     struct {
         bool enabled;
-        const char *url; /* NULL: an embedded server */
+        const char *url; /* the embedded server's too; NULL if not enabled */
+        bool embedded;
         const char *password;
+        const char *programs; /* the embedded server's folder; NULL: whichever is installed */
     } postgres;
     const char *socket_dir; /* data_dir, or a folder in /tmp where that is too long for a socket */
     const char *control_socket;

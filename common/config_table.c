@@ -312,6 +312,7 @@ static const hm_setting postgres_rows[] = {
     { "password", read_password, AT(postgres.password) },
     { "password_file", read_password_file, AT(postgres.password) },
     { "password_env", read_password_env, AT(postgres.password) },
+    { "programs", hm_read_path, AT(postgres.programs) },
     { 0 },
 };
 

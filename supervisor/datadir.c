@@ -143,7 +143,8 @@ bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err)
     /* A folder that holds other things, such as ".", is not ours to close to its readers. */
     if (is_empty(config->data_dir))
         fchmod(fd, OPEN_MODE);
-    else if (config->user && fstat(fd, &folder) == 0)
+    else if ((config->user || (config->postgres.embedded && self.uid == 0)) &&
+             fstat(fd, &folder) == 0)
         fchmod(fd, folder.st_mode | S_IXGRP | S_IXOTH);
 
     if (!lock(fd, config, err)) {

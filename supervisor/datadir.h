@@ -5,6 +5,7 @@
  *         supervisor.pid
  *         run/             0700: the control socket
  *         redis/           0700, owned and locked by the server: its socket and its data
+ *         postgres/        likewise
  *
  * Where socket_dir is another folder, the sockets are in the same layout there.
  */

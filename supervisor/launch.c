@@ -50,11 +50,18 @@ static bool enter_folder(const hm_launch *launch, hm_error *err)
     const char *data_dir = launch->config->data_dir, *name = launch->service->name;
     int fd = chdir(data_dir) == 0 && chdir(name) == 0 ? open(".", O_RDONLY | O_DIRECTORY) : -1;
 
+    if (fd < 0 && errno == EACCES && launch->service->account.name)
+        return hm_fail(err, HM_FAILED,
+                       "the user \"%s\" cannot reach %s; move data_dir to where it can, such as "
+                       "/var/lib/hotmesh, or let it through the folders above with chmod o+x",
+                       launch->service->account.name, data_dir);
     if (fd < 0)
         return hm_fail(err, HM_FAILED, "cannot enter %s/%s: %s", data_dir, name, strerror(errno));
     if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return true;
     hm_log(HM_WARN, "an earlier server still holds %s/%s; waiting for it to end", data_dir, name);
+    if (launch->service->role->server->evict)
+        launch->service->role->server->evict();
     return flock(fd, LOCK_EX) == 0 ||
            hm_fail(err, HM_FAILED, "cannot lock %s/%s: %s", data_dir, name, strerror(errno));
 }

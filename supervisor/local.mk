@@ -12,6 +12,8 @@ hotmesh_supervisor_SOURCES = \
 	supervisor/notify.c supervisor/notify.h \
 	supervisor/plan.c supervisor/plan.h \
 	supervisor/poller.c supervisor/poller.h \
+	supervisor/postgres_cluster.c supervisor/postgres_cluster.h \
+	supervisor/postgres_server.c \
 	supervisor/program.c supervisor/program.h \
 	supervisor/redis_server.c \
 	supervisor/reload.c \

@@ -113,4 +113,9 @@ static bool hear_redis(hm_log_event *line)
     return rest.ptr[0] == '*' && mentions(line->message, "eady to accept connections");
 }
 
-const hm_server hm_redis_server = { SIGTERM, find_redis, exec_redis, hear_redis };
+const hm_server hm_redis_server = {
+    .stop_signal = SIGTERM,
+    .find = find_redis,
+    .exec = exec_redis,
+    .hear = hear_redis,
+};

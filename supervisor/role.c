@@ -4,6 +4,9 @@
 #include "scout/scout.h"
 #include "worker/role.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
 /* With its length, so that no two lists of texts read alike. */
 static void add_text(hm_buf *out, const char *text)
 {
@@ -41,6 +44,12 @@ static void describe_redis(hm_buf *out, const hm_config *config, const hm_worker
     add_number(out, (int64_t)config->redis.max_memory);
 }
 
+static void describe_postgres(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    (void)worker;
+    add_text(out, config->postgres.programs);
+}
+
 static void describe_core(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
 {
     (void)worker;
@@ -76,6 +85,22 @@ static bool redis_wanted(const hm_config *config)
     return config->redis.embedded;
 }
 
+static bool postgres_wanted(const hm_config *config)
+{
+    return config->postgres.embedded;
+}
+
+/* It refuses to run as root. */
+static const char *postgres_user(const hm_config *config, const hm_worker_config *worker)
+{
+    const struct passwd *named = config->user ? getpwnam(config->user) : NULL;
+
+    (void)worker;
+    if (geteuid() != 0 || (named && named->pw_uid != 0))
+        return config->user;
+    return getpwnam("postgres") ? "postgres" : "nobody";
+}
+
 static int count_engines(const hm_config *config, const hm_worker_config *worker)
 {
     (void)worker;
@@ -98,6 +123,8 @@ static const char *worker_user(const hm_config *config, const hm_worker_config *
 
 const hm_role hm_roles[] = {
     { "redis", .server = &hm_redis_server, .wanted = redis_wanted, .describe = describe_redis },
+    { "postgres", .server = &hm_postgres_server, .wanted = postgres_wanted, .user = postgres_user,
+      .describe = describe_postgres },
     { HM_ENGINE_ROLE, hm_engine_run, .processes = count_engines, .describe = describe_core },
     { "time-scout", hm_time_scout_run, .describe = describe_time_scout },
     { "signal-scout", hm_signal_scout_run, .describe = describe_core },

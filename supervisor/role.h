@@ -2,7 +2,8 @@
  * role.h - the kinds of child, as rows of one table.
  *
  * A row either runs a function of ours in the forked child, or is a server: another program, which
- * is ready before any other role starts, stops after all of them, and never runs twice at once.
+ * is ready before the roles that need it start, stops after all roles, and never runs twice at
+ * once.
  */
 #ifndef HM_ROLE_H
 #define HM_ROLE_H
@@ -11,9 +12,13 @@
 
 typedef struct hm_server {
     int stop_signal;
+    const char *only_for; /* the one role that needs it, or NULL if all do */
 
     /* Its executable, which it fails to find with a message that says what to install. */
     bool (*find)(const char **out, const hm_config *config, hm_arena *arena, hm_error *err);
+
+    /* Or NULL. Ends what is left of an earlier server, which still holds the folder's lock. */
+    void (*evict)(void);
 
     /* Replaces the child, which has its user and the lock on its folder, and is in that folder. */
     bool (*exec)(const char *program, const hm_config *config, hm_error *err);
@@ -42,6 +47,6 @@ typedef struct hm_role {
 extern const hm_role hm_roles[];
 extern const size_t hm_role_count;
 
-extern const hm_server hm_redis_server;
+extern const hm_server hm_redis_server, hm_postgres_server;
 
 #endif

@@ -67,10 +67,17 @@ static bool any_role_retiring(const hm_table *table)
     return false;
 }
 
-static bool replacing_a_server(const hm_table *table)
+static bool needs(const hm_child *child, const hm_child *other)
+{
+    const hm_server *server = other->role->server;
+
+    return server && (!server->only_for || strcmp(server->only_for, child->role->name) == 0);
+}
+
+static bool replacing_its_server(const hm_table *table, const hm_child *old)
 {
     HM_EACH_CHILD (child, table) {
-        if (child->retiring && child->role->server && count_serving(table, child->name))
+        if (child->retiring && needs(old, child) && count_serving(table, child->name))
             return true;
     }
     return false;
@@ -82,7 +89,7 @@ static bool may_stop(const hm_table *table, const hm_child *old)
         return !any_role_retiring(table);
 
     /* Its replacements wait for the new server, which waits for the old one, which waits for it. */
-    if (old->state != HM_CHILD_READY || replacing_a_server(table))
+    if (old->state != HM_CHILD_READY || replacing_its_server(table, old))
         return true;
     HM_EACH_CHILD (child, table) {
         if (serves(child, old->name) && child->state != HM_CHILD_READY)
@@ -96,8 +103,9 @@ static bool may_start(const hm_table *table, const hm_child *new)
     HM_EACH_CHILD (child, table) {
         if (!child->role->server || child == new)
             continue;
-        if (new->role->server ? child->role == new->role
-                              : !child->retiring && child->state != HM_CHILD_READY)
+        if (new->role->server
+                ? child->role == new->role
+                : needs(new, child) && !child->retiring && child->state != HM_CHILD_READY)
             return false;
     }
     return true;

@@ -5,7 +5,8 @@
  * plan or mark children as retiring; hm_table_tend, on each turn of the loop, does the rest:
  *
  *   - every service gets as many children as it should have;
- *   - no role starts while a server is not ready, and no server while its forerunner lives;
+ *   - no role starts while a server that it needs is not ready;
+ *   - no server starts while its forerunner lives;
  *   - a retiring child works on until its replacements are ready;
  *   - a retiring server outlasts every other retiring child.
  */
