@@ -131,6 +131,15 @@ static bool wants_lines(const batch *b)
     return !b->lines.ended && b->in_flight < b->concurrency;
 }
 
+/* Of a JSON array laid out over many lines, only the last item would happen to parse, and run. */
+static bool opens_an_array(const batch *b, const ctl_line *line)
+{
+    const char *text = line->text.ptr;
+
+    return !b->in_flight && !b->progress.done && !b->progress.failed && text && text[0] == '[' &&
+           !text[1 + strspn(text + 1, " \t")];
+}
+
 /* Takes the lines that are there, as far as there is room. */
 static bool submit_lines(batch *b, hm_error *err)
 {
@@ -142,6 +151,11 @@ static bool submit_lines(batch *b, hm_error *err)
             return false;
         if (!line.number)
             break;
+        if (opens_an_array(b, &line))
+            return hm_fail(err, HM_INVALID,
+                           "%s is one JSON array, but a batch has one value a line; convert it "
+                           "with jq -c '.[]'",
+                           b->lines.name);
         refused.tag = line.number;
         if (!submit(b, &line, &refused.error))
             report(b, &refused);

@@ -103,6 +103,12 @@ def test_a_bad_line_is_reported_by_number_and_the_others_run(hub):
     assert "2 done and 4 failed" in shown.err and '{"n":6}' in shown.out
 
 
+def test_an_array_over_many_lines_is_refused_whole(hub):
+    result = hub.ctl("start", "echo", "--batch", "-", stdin='[\n{"n": 1},\n{"n": 2}\n]\n')
+    assert result.status == 2 and "one JSON array" in result.error["message"]
+    assert hub.ok("jobs")["jobs"] == []
+
+
 def test_ids_come_from_a_field(hub):
     ids = ['"a"', "7", '"a"', "null", "12345678901234567890", '""']
     lines = "".join(f'{{"order": {{"id": {id}}}}}\n' for id in ids) + "{}"
