@@ -8,6 +8,7 @@
 
 enum {
     LONGEST_MESSAGE = 64 * 1024, /* jobs are announced on these channels too */
+    MOST_CODES = 1000,           /* a worker may use its codes as ids */
     DEFAULT_ANSWERS = 12,
     MOST_ANSWERS = 1000000,
     SHORTEST_INTERVAL_MS = 100,
@@ -117,7 +118,8 @@ void hm_counts_add(hm_counts *counts, int code, hm_arena *arena)
             return;
         }
     }
-    HM_PUSH(arena, *counts, (hm_code_count){ code, 1 });
+    if (counts->count < MOST_CODES)
+        HM_PUSH(arena, *counts, (hm_code_count){ code, 1 });
 }
 
 static void add_text(json_object *object, const char *name, hm_str text)

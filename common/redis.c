@@ -59,6 +59,15 @@ bool hm_redis_new(hm_redis **out, const char *url, hm_error *err)
     return true;
 }
 
+hm_redis *hm_redis_twin(const hm_redis *redis)
+{
+    hm_redis *twin = hm_calloc(1, sizeof *twin);
+
+    twin->fd = -1;
+    twin->url = redis->url;
+    return twin;
+}
+
 void hm_redis_free(hm_redis *redis)
 {
     if (!redis)

@@ -29,6 +29,9 @@ typedef struct hm_script {
 
 /* Checks the URL, but does not connect. The caller frees *out. */
 bool hm_redis_new(hm_redis **out, const char *url, hm_error *err);
+
+/* Another connection to the same server, not yet made. It must not outlive the first. */
+hm_redis *hm_redis_twin(const hm_redis *redis);
 void hm_redis_free(hm_redis *redis);
 
 /* Does nothing while connected. */

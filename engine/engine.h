@@ -8,6 +8,9 @@
 
 #define HM_ENGINE_ROLE "engine"
 
+/* On its doorbell: a message of common/quorum.h. */
+#define HM_EVENT_CONTROL "control"
+
 hm_role_fn hm_engine_run;
 
 #endif

@@ -3,6 +3,8 @@ include engine/model/local.mk
 include engine/queue/local.mk
 
 libcore_la_SOURCES += \
+	engine/apps.c engine/apps.h \
+	engine/bell.c engine/bell.h \
 	engine/client/client.c engine/client/client.h \
 	engine/client/dead_letters.c \
 	engine/client/deploy.c engine/client/deploy.h \
@@ -13,6 +15,7 @@ libcore_la_SOURCES += \
 	engine/client/ids.c \
 	engine/client/jobs.c \
 	engine/client/queues.c \
+	engine/client/quorum.c \
 	engine/client/read.c \
 	engine/client/send.c \
 	engine/client/start.c \
@@ -22,6 +25,7 @@ libcore_la_SOURCES += \
 	engine/client/wait.c \
 	engine/client/watch.c \
 	engine/engine.c engine/engine.h \
+	engine/hold.c engine/hold.h \
 	engine/partition.c engine/partition.h \
 	engine/step/await.c \
 	engine/step/codec.c engine/step/codec.h \

@@ -43,6 +43,14 @@ void hm_partition_forget(hm_partition *partition)
         discard(cached);
     hm_map_free(&partition->cache);
     partition->cached_bytes = 0;
+    hm_holds_forget(&partition->holds);
+}
+
+hm_gate hm_partition_gate(hm_partition *partition, const hm_shift *shift, hm_ops *ops)
+{
+    return (hm_gate){ &partition->holds,         shift->store, shift->apps,
+                      partition->number,         ops,          shift->arena,
+                      shift->world.now_us / 1000 };
 }
 
 void hm_partition_tidy(hm_partition *partition, const hm_store *store)
@@ -75,13 +83,13 @@ static void refuse(const hm_shift *shift, hm_batch *batch, const hm_event *event
                        event->text);
 }
 
-static items read_batch(const hm_shift *shift, hm_batch *batch, loads *wanted)
+static items read_batch(const hm_shift *shift, hm_batch *batch, hm_entries entries, loads *wanted)
 {
     hm_partition *partition = batch->feed->context;
     hm_arena *arena = shift->arena;
-    items read = { HM_NEW_ARRAY(arena, item, batch->entries.count), 0, batch->entries.count };
+    items read = { HM_NEW_ARRAY(arena, item, entries.count), 0, entries.count };
 
-    HM_EACH (entry, batch->entries) {
+    HM_EACH (entry, entries) {
         hm_event event;
         hm_error err;
         bool parsed = hm_event_parse(&event, entry->label, entry->text, arena, &err);
@@ -117,7 +125,7 @@ static bool supply(bool *stuck, hm_shift *shift, const item *it, const hm_decisi
         if (hm_catalog_load(&model, shift->catalog, it->event.app, decision->missing_version, arena,
                             err))
             return true;
-        *stuck = err->code == HM_NOT_FOUND || err->code == HM_INVALID;
+        *stuck = hm_catalog_lacks(err);
         return false;
     }
     if (decision->draft.needs_all || decision->draft.missing.count > HM_MAX_OP_WORDS)
@@ -166,6 +174,15 @@ static void log_failure(const hm_draft *draft)
                HM_STR_ARG(message));
 }
 
+static void count_reply(const hm_shift *shift, const hm_event *event)
+{
+    hm_app *app = hm_map_get(&shift->apps->by_id, event->app);
+
+    if (app && hm_str_is(event->kind, HM_EVENT_REPLY))
+        hm_counts_add(&app->counts, (int)hm_as_int(hm_get(event->body, "code"), 200),
+                      &shift->apps->memory);
+}
+
 static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const item *it,
                       hm_error *err)
 {
@@ -184,6 +201,7 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     hm_job_state state = hm_draft_state(&decision.draft);
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.draft);
+    count_reply(shift, &it->event);
     hm_plan_add(plan, &decision, &it->event);
     remember(cached, &decision.draft);
     return true;
@@ -226,8 +244,14 @@ bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count
     items *read = HM_NEW_ARRAY(shift->arena, items, count);
     loads wanted = { 0 };
 
-    for (size_t i = 0; i < count; i++)
-        read[i] = read_batch(shift, batches[i], &wanted);
+    for (size_t i = 0; i < count; i++) {
+        hm_gate gate = hm_partition_gate(batches[i]->feed->context, shift, &batches[i]->ops);
+        hm_entries entries;
+
+        if (!hm_gate_filter(&entries, &gate, batches[i]->entries, err))
+            return false;
+        read[i] = read_batch(shift, batches[i], entries, &wanted);
+    }
     if (!hm_load_jobs(shift->store->redis, wanted.items, wanted.count, shift->arena, err))
         return false;
     for (size_t i = 0; i < count; i++)

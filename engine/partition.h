@@ -8,9 +8,8 @@
 #ifndef HM_PARTITION_H
 #define HM_PARTITION_H
 
-#include "common/consumer.h"
+#include "engine/hold.h"
 #include "engine/step/step.h"
-#include "engine/store/catalog.h"
 
 typedef struct hm_partition {
     int number;
@@ -18,18 +17,25 @@ typedef struct hm_partition {
     uint64_t tenure; /* the feed's, when the cache was filled */
     hm_map cache;    /* by the job's key */
     size_t cached_bytes;
+    hm_holds holds;
 } hm_partition;
 
 /* What all of an engine's partitions share in a round. */
 typedef struct hm_shift {
+    const char *guid;
+    int64_t started_ms;
     hm_store *store;
     hm_catalog *catalog;
+    hm_apps *apps;
+    hm_partition *partitions;
     hm_world world;  /* its arena is reset for each turn */
     hm_arena *arena; /* the round's */
 } hm_shift;
 
 /* Fills in the operations of those batches whose feed's context is a partition. */
 bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count, hm_error *err);
+
+hm_gate hm_partition_gate(hm_partition *partition, const hm_shift *shift, hm_ops *ops);
 
 /* Empties the cache if it has grown too large, or the lease has been lost since it was filled. */
 void hm_partition_tidy(hm_partition *partition, const hm_store *store);

@@ -9,6 +9,7 @@
 #include "common/serve.h"
 #include "engine/store/catalog.h"
 #include "engine/store/keys.h"
+#include "scout/advice.h"
 #include "scout/rollcall.h"
 #include "scout/scout.h"
 
@@ -203,6 +204,9 @@ static bool begin_session(activator *self, hm_error *err)
     hm_consumer_reset(&self->consumer);
     hm_consumer_add_log(&self->consumer, HM_ACTIVATION_LOG, 0);
     if (strcmp(self->deployed_to, self->store.id) != 0) {
+        if (!self->process->config->redis.embedded &&
+            !hm_warn_of_redis_settings(self->store.redis, &self->arena, err))
+            return false;
         HM_EACH (app, self->manifests)
             if (!deploy(self, app, err))
                 return false;

@@ -1,5 +1,6 @@
 libcore_la_SOURCES += \
 	scout/activator.c \
+	scout/advice.c scout/advice.h \
 	scout/fanout.c scout/fanout.h \
 	scout/match.c scout/match.h \
 	scout/reclaim.c scout/reclaim.h \

@@ -28,6 +28,12 @@ void hm_catalog_clear(hm_catalog *catalog);
 bool hm_catalog_load(const hm_model **out, hm_catalog *catalog, hm_str app, hm_str hash,
                      hm_arena *arena, hm_error *err);
 
+/* Whether a load failed in one of those two ways, which trying again would not mend. */
+static inline bool hm_catalog_lacks(const hm_error *err)
+{
+    return err->code == HM_NOT_FOUND || err->code == HM_INVALID;
+}
+
 /* Loads a version and notes that it is the app's active one. `out` may be NULL. */
 bool hm_catalog_activate(const hm_model **out, hm_catalog *catalog, hm_str app, hm_str hash,
                          hm_arena *arena, hm_error *err);

@@ -110,6 +110,14 @@ const ctl_command ctl_commands[] = {
     { .name = "dead-letters resend", .usage = "ID", .arity = 1,
       .summary = "send one of them again",
       .run = ctl_resend, .show = ctl_show_sent },
+    { .name = "rollcall",
+      .summary = "list the engines and workers that answer",
+      .run = ctl_rollcall, .show = ctl_show_rollcall },
+    { .name = "throttle", .usage = "MS", .arity = 1, .options = TAKES(TOPIC) | TAKES(GUID),
+      .summary = "pause this long before each task or event",
+      .details = "0 lifts the throttle, and -1 stops all work. With no option it applies to the\n"
+                 "app's engines and workers alike, and clears every topic's own.",
+      .run = ctl_throttle, .show = ctl_show_throttle },
 
     { .heading = "The supervisor",
       .name = "ps",

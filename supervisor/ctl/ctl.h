@@ -44,6 +44,7 @@ typedef enum ctl_option_id {
     OPT_ID_FIELD,
     OPT_CONCURRENCY,
     OPT_TOPIC,
+    OPT_GUID,
     OPT_STATE,
     OPT_LIMIT,
     OPT_AFTER,

@@ -15,6 +15,7 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/output.c supervisor/ctl/output.h \
 	supervisor/ctl/processes.c \
 	supervisor/ctl/progress.c supervisor/ctl/progress.h \
+	supervisor/ctl/quorum.c \
 	supervisor/ctl/reports.c \
 	supervisor/ctl/start.c \
 	supervisor/ctl/steer.c \

@@ -61,6 +61,7 @@ const ctl_option_spec ctl_option_specs[OPT_COUNT] = {
     [OPT_CONCURRENCY] = { "concurrency", 0, "N", "lines in flight at once (default 256)",
                           read_count },
     [OPT_TOPIC] = { "topic", 0, "TOPIC", "only of this topic", NULL },
+    [OPT_GUID] = { "guid", 0, "GUID", "only of this process, as rollcall names it", NULL },
     [OPT_STATE] = { "state", 0, "STATE", "running, done, failed, interrupted, pending or stuck",
                     NULL },
     [OPT_LIMIT] = { "limit", 0, "N", "print at most this many", read_count },

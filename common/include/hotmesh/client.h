@@ -186,4 +186,19 @@ HM_API bool hm_dead_letters(const char **out, hm_client *client, size_t limit, h
 /* Sends a dead letter again and removes it. {"id"} */
 HM_API bool hm_resend(const char **out, hm_client *client, const char *id, hm_error *err);
 
+/* The quorum: the app's engines and workers */
+
+typedef struct hm_throttle_options {
+    size_t size;
+    const char *topic; /* only that topic's workers */
+    const char *guid;  /* only that process; it is not kept for one that starts later */
+} hm_throttle_options;
+
+/* Sets the pause before each task or event: 0 lifts it, and -1 stops all. {"throttle"} */
+HM_API bool hm_throttle(const char **out, hm_client *client, int64_t ms,
+                        const hm_throttle_options *options, hm_error *err);
+
+/* A profile of each engine, and of each worker for each of its topics; see docs/quorum.md. */
+HM_API bool hm_rollcall(const char **out, hm_client *client, hm_error *err);
+
 #endif

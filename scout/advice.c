@@ -1,0 +1,59 @@
+#include "scout/advice.h"
+
+#include "common/log.h"
+
+/* The value on a line NAME:VALUE of INFO, or none. */
+static hm_str info_field(hm_str info, const char *name)
+{
+    while (info.ptr) {
+        hm_str line = hm_str_cut(&info, '\n');
+
+        if (hm_str_is(hm_str_cut(&line, ':'), name))
+            return hm_str_cut(&line, '\r');
+    }
+    return HM_NO_STR;
+}
+
+bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
+{
+    const char *server = hm_redis_name(redis);
+    const hm_resp *info, *config;
+
+    /* Hosted servers often block CONFIG, so only what INFO lacks is asked of it. */
+    hm_redis_queue(redis, "INFO");
+    hm_redis_queue(redis, "CONFIG GET appendfsync");
+    if (!hm_redis_receive_any(&info, redis, arena, err) ||
+        !hm_redis_receive_any(&config, redis, arena, err))
+        return false;
+
+    hm_str aof = info_field(info->text, "aof_enabled");
+    hm_str fsync = hm_resp_field(config, "appendfsync")->text;
+    hm_str policy = info_field(info->text, "maxmemory_policy");
+    hm_str replicas = info_field(info->text, "connected_slaves");
+    if (hm_str_is(aof, "0"))
+        hm_log(HM_WARN,
+               "Redis at %s has \"appendonly no\", so its crash loses all work since its "
+               "last snapshot; set \"appendonly yes\" and \"appendfsync always\"",
+               server);
+    else if (!fsync.ptr)
+        hm_log(HM_WARN,
+               "Redis at %s does not show its \"appendfsync\"; unless that is \"always\", "
+               "its crash can lose accepted jobs",
+               server);
+    else if (!hm_str_is(fsync, "always"))
+        hm_log(HM_WARN,
+               "Redis at %s has \"appendfsync %s\", so its crash can lose the last seconds "
+               "of accepted work; set \"appendfsync always\"",
+               server, fsync.ptr);
+    if (policy.ptr && !hm_str_is(policy, "noeviction"))
+        hm_log(HM_WARN,
+               "Redis at %s has \"maxmemory-policy %.*s\", so it deletes jobs when it is "
+               "full; set \"maxmemory-policy noeviction\"",
+               server, HM_STR_ARG(policy));
+    if (replicas.ptr && !hm_str_is(replicas, "0"))
+        hm_log(HM_WARN,
+               "Redis at %s has replicas; a failover to one loses the work that it had not "
+               "yet received",
+               server);
+    return true;
+}

@@ -1,0 +1,12 @@
+/*
+ * advice.h - what a Redis that is not ours could lose.
+ */
+#ifndef HM_ADVICE_H
+#define HM_ADVICE_H
+
+#include "common/redis.h"
+
+/* Logs a warning for each such setting. One that the server will not show is passed over. */
+bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err);
+
+#endif
