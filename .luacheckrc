@@ -1,4 +1,11 @@
 -- Every Lua file is a script that Redis runs.
 std = "lua51"
-read_globals = { "redis", "cjson", "KEYS", "ARGV" }
+read_globals = { "redis", "cjson", "KEYS" }
 max_line_length = 100
+
+-- A script that writes is compiled with common/lua/apply.lua in front, and sees its locals.
+globals = { "ARGV", "ops" }
+for _, name in ipairs({ "apply", "check", "pcall_", "trouble" }) do
+    table.insert(read_globals, name)
+end
+files["common/lua/apply.lua"] = { ignore = { "211/apply" } }
