@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconf.h -I$(srcdir)/common/include \
 	-DHM_SYSCONFDIR='"$(sysconfdir)"' \
 	$(HIREDIS_CFLAGS) $(LIBCONFIG_CFLAGS) $(JSON_C_CFLAGS) $(YAML_CFLAGS) $(PCRE2_CFLAGS) \
-	$(CHECK_CFLAGS)
+	$(LIBPQ_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 
 bin_PROGRAMS =
@@ -18,7 +18,7 @@ EXTRA_DIST = autogen.sh README.md docs
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(HIREDIS_LIBS) $(LIBCONFIG_LIBS) $(JSON_C_LIBS) $(YAML_LIBS) $(PCRE2_LIBS) \
-	$(UNISTRING_LIBS) -lm
+	$(LIBPQ_LIBS) $(UNISTRING_LIBS) -lm
 
 lib_LTLIBRARIES = libhotmesh.la
 libhotmesh_la_SOURCES =
@@ -40,6 +40,7 @@ include common/local.mk
 include engine/local.mk
 include scout/local.mk
 include worker/local.mk
+include escalation/local.mk
 include supervisor/local.mk
 include etc/local.mk
 include tests/local.mk

@@ -23,6 +23,7 @@ HM_REQUIRE([LIBCONFIG], [libconfig >= 1.5], [libconfig-dev])
 HM_REQUIRE([JSON_C], [json-c >= 0.15], [libjson-c-dev])
 HM_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
 HM_REQUIRE([PCRE2], [libpcre2-16], [libpcre2-dev])
+HM_REQUIRE([LIBPQ], [libpq >= 13], [libpq-dev])
 
 dnl libunistring has no pkg-config file.
 AC_CHECK_HEADER([uninorm.h], [],

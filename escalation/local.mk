@@ -1,0 +1,26 @@
+libcore_la_SOURCES += \
+	escalation/gateway_sql.h \
+	escalation/migrate.c escalation/migrate.h \
+	escalation/postgres.c escalation/postgres.h
+
+escalation_sql = \
+	escalation/sql/accumulate.sql \
+	escalation/sql/batch.sql \
+	escalation/sql/begin.sql \
+	escalation/sql/claim.sql \
+	escalation/sql/create.sql \
+	escalation/sql/events.sql \
+	escalation/sql/gateway.sql \
+	escalation/sql/locks.sql \
+	escalation/sql/migrations/001_escalations.sql \
+	escalation/sql/migrations/002_wakes.sql \
+	escalation/sql/outbox.sql \
+	escalation/sql/parameters.sql \
+	escalation/sql/read.sql \
+	escalation/sql/resolve.sql \
+	escalation/sql/rows.sql \
+	escalation/sql/settings.sql \
+	escalation/sql/update.sql \
+	escalation/sql/wake.sql
+BUILT_SOURCES += $(escalation_sql:.sql=.inc)
+EXTRA_DIST += $(escalation_sql)

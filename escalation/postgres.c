@@ -1,0 +1,339 @@
+#include "escalation/postgres.h"
+
+#include "common/buf.h"
+#include "common/clock.h"
+
+#include <errno.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdlib.h>
+
+enum { CONNECT_MS = 5000, DEFAULT_TIMEOUT_MS = 30000, MAX_TRIES = 5 };
+
+struct hm_postgres {
+    hm_arena memory;
+    const char *url, *password, *name;
+    int64_t timeout_ms, connect_ms;
+    int wake_fd;
+    PGconn *conn;
+    bool established;
+};
+
+/* Empty where the URL does not say. */
+static const char *setting_of(const PQconninfoOption *settings, const char *keyword)
+{
+    for (; settings->keyword; settings++)
+        if (settings->val && strcmp(settings->keyword, keyword) == 0)
+            return settings->val;
+    return "";
+}
+
+/*
+ * libpq's complaints quote the URL, so they are not passed on. A password with a bare "@" or "/"
+ * spills into the host, the port or the database, which later messages would show.
+ */
+static bool read_url(hm_postgres *pg, hm_error *err)
+{
+    PQconninfoOption *settings = PQconninfoParse(pg->url, NULL);
+    bool ok = settings != NULL;
+
+    if (ok) {
+        const char *host = setting_of(settings, "host");
+        const char *port = setting_of(settings, "port");
+        const char *database = setting_of(settings, "dbname");
+        int64_t seconds;
+
+        ok = (*host == '/' || !strchr(host, '@')) && !strchr(database, '@') &&
+             port[strspn(port, "0123456789,")] == '\0';
+        pg->name = hm_join(&pg->memory, "%s%s%s%s%s", *host ? host : "the default host",
+                           *port ? ":" : "", port, *database ? ", database " : "", database)
+                       .ptr;
+        if (hm_str_to_int(&seconds, hm_str_of(setting_of(settings, "connect_timeout"))) &&
+            seconds > 0)
+            pg->connect_ms = HM_MIN(seconds, INT32_MAX) * 1000;
+        PQconninfoFree(settings);
+    }
+    return ok || hm_fail(err, HM_INVALID,
+                         "the URL of Postgres is malformed; write "
+                         "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %%40 for an \"@\" "
+                         "and %%2F for a \"/\" in the password");
+}
+
+bool hm_postgres_new(hm_postgres **out, const hm_postgres_options *options, hm_error *err)
+{
+    hm_postgres *pg = hm_calloc(1, sizeof *pg);
+
+    pg->url = hm_arena_copy(&pg->memory, hm_str_of(options->url)).ptr;
+    pg->password = hm_arena_copy(&pg->memory, hm_str_of(options->password)).ptr;
+    pg->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+    pg->connect_ms = pg->timeout_ms > 0 ? HM_MIN(pg->timeout_ms, CONNECT_MS) : CONNECT_MS;
+    pg->wake_fd = -1;
+    if (!read_url(pg, err)) {
+        hm_postgres_free(pg);
+        return false;
+    }
+    *out = pg;
+    return true;
+}
+
+void hm_postgres_free(hm_postgres *pg)
+{
+    if (!pg)
+        return;
+    hm_postgres_disconnect(pg);
+    hm_arena_free(&pg->memory);
+    free(pg);
+}
+
+void hm_postgres_wake_on(hm_postgres *pg, int fd)
+{
+    pg->wake_fd = fd;
+}
+
+int64_t hm_postgres_set_timeout(hm_postgres *pg, int64_t timeout_ms)
+{
+    int64_t before = pg->timeout_ms;
+
+    pg->timeout_ms = timeout_ms;
+    return before;
+}
+
+void hm_postgres_disconnect(hm_postgres *pg)
+{
+    PQfinish(pg->conn);
+    pg->conn = NULL;
+    pg->established = false;
+}
+
+int hm_postgres_fd(const hm_postgres *pg)
+{
+    return PQsocket(pg->conn);
+}
+
+const char *hm_postgres_name(const hm_postgres *pg)
+{
+    return pg->name;
+}
+
+/* The first line of libpq's message, less the address that ours has already given. */
+static hm_str cause_of(const char *message)
+{
+    static const char after_address[] = " failed: ";
+    hm_str line = { message, strcspn(message, "\n") };
+    const char *found = memmem(line.ptr, line.len, after_address, strlen(after_address));
+
+    return found ? hm_str_skip(line, (size_t)(found - line.ptr) + strlen(after_address)) : line;
+}
+
+static bool lose(hm_postgres *pg, const char *why, hm_error *err)
+{
+    hm_str cause = cause_of(why ? why : PQerrorMessage(pg->conn));
+
+    hm_fail(err, HM_UNAVAILABLE, "%s Postgres at %s: %.*s",
+            pg->established ? "lost" : "cannot reach", pg->name, HM_STR_ARG(cause));
+    hm_postgres_disconnect(pg);
+    return false;
+}
+
+static bool await_socket(hm_postgres *pg, short events, int64_t deadline, hm_error *err)
+{
+    for (;;) {
+        struct pollfd fds[] = { { .fd = PQsocket(pg->conn), .events = events },
+                                { .fd = pg->wake_fd, .events = POLLIN } };
+
+        if (poll(fds, HM_COUNT(fds), hm_ms_until(deadline)) < 0 && errno != EINTR)
+            return lose(pg, strerror(errno), err);
+        if (fds[0].revents)
+            return true;
+        if (fds[1].revents)
+            return lose(pg, "the wait for it was interrupted", err);
+        if (hm_monotonic_ms() >= deadline)
+            return lose(pg, "it gave no answer in time", err);
+    }
+}
+
+/* libpq would print them. */
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context;
+    (void)message;
+}
+
+bool hm_postgres_connect(hm_postgres *pg, hm_error *err)
+{
+    /* The URL overrides what precedes it, and is overridden by what follows. */
+    const char *const keywords[] = { "fallback_application_name", "dbname", "client_encoding",
+                                     "password", NULL };
+    const char *const values[] = { "hotmesh", pg->url, "UTF8", pg->password, NULL };
+    int64_t deadline = hm_monotonic_ms() + pg->connect_ms;
+    PostgresPollingStatusType status = PGRES_POLLING_WRITING;
+
+    if (pg->conn)
+        return true;
+    pg->conn = PQconnectStartParams(keywords, values, true);
+    if (!pg->conn)
+        abort();
+    PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
+    while (status != PGRES_POLLING_OK) {
+        if (status == PGRES_POLLING_FAILED || PQstatus(pg->conn) == CONNECTION_BAD)
+            return lose(pg, NULL, err);
+        if (!await_socket(pg, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline, err))
+            return false;
+        status = PQconnectPoll(pg->conn);
+    }
+    pg->established = true;
+    return PQsetnonblocking(pg->conn, true) == 0 || lose(pg, NULL, err);
+}
+
+/* Sends what is left to send, and reads until PQgetResult will not block. */
+static bool await_result(hm_postgres *pg, int64_t deadline, hm_error *err)
+{
+    for (;;) {
+        int unsent = PQflush(pg->conn);
+
+        if (unsent < 0)
+            return lose(pg, NULL, err);
+        if (!unsent && !PQisBusy(pg->conn))
+            return true;
+        if (!await_socket(pg, unsent ? POLLIN | POLLOUT : POLLIN, deadline, err))
+            return false;
+        if (!PQconsumeInput(pg->conn))
+            return lose(pg, NULL, err);
+    }
+}
+
+/* *last is the last statement's result, or the error that stopped them. The caller clears it. */
+static bool exchange(PGresult **last, hm_postgres *pg, const char *sql, const char *const *params,
+                     hm_error *err)
+{
+    int64_t deadline = pg->timeout_ms < 0 ? INT64_MAX : hm_monotonic_ms() + pg->timeout_ms;
+    int count = 0;
+
+    while (params && params[count])
+        count++;
+    if (!(params ? PQsendQueryParams(pg->conn, sql, count, NULL, params, NULL, NULL, 0)
+                 : PQsendQuery(pg->conn, sql)))
+        return lose(pg, NULL, err);
+    while (await_result(pg, deadline, err)) {
+        PGresult *result = PQgetResult(pg->conn);
+
+        if (!result)
+            return PQstatus(pg->conn) == CONNECTION_OK || lose(pg, NULL, err);
+        PQclear(*last);
+        *last = result;
+    }
+    return false;
+}
+
+static bool has_state(const PGresult *result, const char *prefix)
+{
+    return hm_str_starts(hm_str_of(PQresultErrorField(result, PG_DIAG_SQLSTATE)),
+                         hm_str_of(prefix));
+}
+
+static bool explain(hm_postgres *pg, const PGresult *result, hm_error *err)
+{
+    static const struct {
+        const char *state; /* or its start */
+        int code;
+    } kinds[] = {
+        { "HM400", HM_INVALID },     /* ours */
+        { "22", HM_INVALID },        /* a value that Postgres cannot hold */
+        { "54", HM_INVALID },        /* too long for an index, or nested too deeply */
+        { "25006", HM_UNAVAILABLE }, /* a standby */
+        { "40", HM_UNAVAILABLE },    /* rolled back for another's sake */
+        { "53", HM_UNAVAILABLE },    /* out of disk or memory */
+        { "55P03", HM_UNAVAILABLE }, /* lock_timeout */
+        { "57", HM_UNAVAILABLE },    /* cancelled, or shutting down */
+    };
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+
+    if (!message)
+        return lose(pg, PQresultErrorMessage(result), err);
+    if (has_state(result, "22P05") && strcmp(message, "unsupported Unicode escape sequence") == 0)
+        message = "an escalation cannot hold the character NUL";
+    for (size_t i = 0; i < HM_COUNT(kinds); i++)
+        if (has_state(result, kinds[i].state))
+            return kinds[i].code == HM_INVALID ? hm_fail(err, HM_INVALID, "%s", message)
+                                               : lose(pg, message, err);
+    return hm_fail(err, HM_FAILED, "Postgres at %s: %s", pg->name, message);
+}
+
+static hm_rows copy_rows(const PGresult *result, hm_arena *arena)
+{
+    hm_rows rows = { .count = (size_t)PQntuples(result), .columns = (size_t)PQnfields(result) };
+    hm_str *cell = rows.cells = HM_NEW_ARRAY(arena, hm_str, rows.count * rows.columns);
+
+    for (int row = 0; row < PQntuples(result); row++)
+        for (int column = 0; column < PQnfields(result); column++, cell++)
+            if (!PQgetisnull(result, row, column))
+                *cell = hm_arena_copy(arena, hm_str_of(PQgetvalue(result, row, column)));
+    return rows;
+}
+
+static bool check_connected(const hm_postgres *pg, hm_error *err)
+{
+    return pg->conn || hm_fail(err, HM_UNAVAILABLE, "not connected to Postgres at %s", pg->name);
+}
+
+bool hm_postgres_query(hm_rows *out, hm_postgres *pg, const char *sql, const char *const *params,
+                       hm_arena *arena, hm_error *err)
+{
+    PGresult *result = NULL;
+    int tries = 0;
+    bool ok;
+
+    if (!check_connected(pg, err))
+        return false;
+    do
+        ok = exchange(&result, pg, sql, params, err);
+    while (ok && (has_state(result, "40001") || has_state(result, "40P01")) &&
+           PQtransactionStatus(pg->conn) == PQTRANS_IDLE && ++tries < MAX_TRIES);
+
+    if (ok && PQresultStatus(result) == PGRES_FATAL_ERROR)
+        ok = explain(pg, result, err);
+    if (ok && out)
+        *out = copy_rows(result, arena);
+    PQclear(result);
+    return ok;
+}
+
+bool hm_postgres_call(hm_str *out, hm_postgres *pg, const char *function, const char *json,
+                      hm_arena *arena, hm_error *err)
+{
+    const char *sql = hm_join(arena, "SELECT public.%s($1::jsonb)", function).ptr;
+    hm_rows rows;
+
+    if (!hm_postgres_query(&rows, pg, sql, (const char *[]){ json, NULL }, arena, err))
+        return false;
+    if (out)
+        *out = rows.cells[0];
+    return true;
+}
+
+bool hm_postgres_listen(hm_postgres *pg, const char *channel, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    const char *sql = hm_join(&arena, "LISTEN %s", channel).ptr;
+    bool ok = hm_postgres_query(NULL, pg, sql, NULL, &arena, err);
+
+    hm_arena_free(&arena);
+    return ok;
+}
+
+bool hm_postgres_notified(bool *out, hm_postgres *pg, hm_error *err)
+{
+    struct pollfd input = { .fd = PQsocket(pg->conn), .events = POLLIN };
+
+    *out = false;
+    if (!check_connected(pg, err))
+        return false;
+
+    /* A server that is stopping says so and then hangs up, which takes a second read to see. */
+    while (poll(&input, 1, 0) > 0)
+        if (!PQconsumeInput(pg->conn))
+            return lose(pg, NULL, err);
+    for (PGnotify *note; (note = PQnotifies(pg->conn)); PQfreemem(note))
+        *out = true;
+    return true;
+}

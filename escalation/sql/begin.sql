@@ -1,0 +1,18 @@
+-- Opens the transaction that changes the schema, once no one else is changing it.
+
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL statement_timeout = 0;
+SELECT pg_advisory_xact_lock(hashtextextended('hmsh_internal.installed', 0));
+
+-- IF NOT EXISTS would need the right to create schemas, even where an administrator made this one.
+DO $$
+BEGIN
+    IF to_regnamespace('hmsh_internal') IS NULL THEN
+        CREATE SCHEMA hmsh_internal;
+    END IF;
+END $$;
+SET LOCAL search_path = hmsh_internal;
+
+-- One row: how many migrations have run, and the checksum of the functions.
+CREATE TABLE IF NOT EXISTS installed (version integer NOT NULL, functions text NOT NULL);
+INSERT INTO installed SELECT 0, '' WHERE NOT EXISTS (SELECT FROM installed);

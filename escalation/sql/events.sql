@@ -1,0 +1,50 @@
+-- Events. They are not stored or notified: they gather in a setting of the transaction, for a
+-- caller that asked for them and hands them on after the commit.
+
+CREATE OR REPLACE FUNCTION event_of(verb text, entry jsonb) RETURNS jsonb
+LANGUAGE sql AS $$
+    SELECT jsonb_build_object('data', entry) || jsonb_strip_nulls(jsonb_build_object(
+        'event_id', concat_ws(':', entry ->> 'id', verb, entry ->> 'updated_at'),
+        'type', concat_ws('.', 'system.escalation', entry ->> 'id', verb),
+        'ts', stamp(clock_timestamp()),
+        'namespace', entry -> 'namespace', 'app_id', entry -> 'app_id',
+        'workflow_id', entry -> 'workflow_id', 'topic', entry -> 'topic',
+        'origin_id', entry -> 'origin_id', 'parent_id', entry -> 'parent_id',
+        'trace_id', entry -> 'trace_id', 'span_id', entry -> 'span_id'))
+$$;
+
+-- `entries` is a row or an array of rows, and is returned.
+CREATE OR REPLACE FUNCTION emit(verb text, entries jsonb, extra jsonb = '{}') RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    gathered jsonb := nullif(current_setting('hmsh.events', true), '');
+BEGIN
+    IF gathered IS NOT NULL THEN
+        PERFORM set_config('hmsh.events',
+                           patched(gathered, jsonb_agg(event_of(verb, entry) || extra))::text, true)
+           FROM jsonb_array_elements('[]' || entries) entry;
+    END IF;
+    RETURN entries;
+END $$;
+
+CREATE OR REPLACE FUNCTION gather_events() RETURNS text
+LANGUAGE sql AS $$
+    SELECT set_config('hmsh.events', '[]', true)
+$$;
+
+CREATE OR REPLACE FUNCTION take_events(OUT events jsonb)
+LANGUAGE plpgsql AS $$
+BEGIN
+    events := current_setting('hmsh.events');
+    PERFORM set_config('hmsh.events', '', true);
+END $$;
+
+-- Runs an operation, such as 'hmsh_claim'. The first row has its result, and the rest its events.
+CREATE OR REPLACE FUNCTION public.hmsh_with_events(operation text, p jsonb)
+RETURNS TABLE (type text, body jsonb) LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+BEGIN
+    PERFORM gather_events();
+    EXECUTE format('SELECT public.%I($1)', operation) INTO body USING p;
+    RETURN NEXT;
+    RETURN QUERY SELECT event ->> 'type', event FROM jsonb_array_elements(take_events()) event;
+END $$;

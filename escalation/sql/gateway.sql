@@ -1,0 +1,165 @@
+-- The gateway's functions. escalation/gateway_sql.h is their contract.
+
+CREATE OR REPLACE FUNCTION timeout_payload(e public.hmsh_escalations) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN is_accumulator(e) THEN collection(e, 'timeout')
+                WHEN e.envelope -> 'batch_partial_on_timeout' = 'true'
+                THEN e.envelope -> 'batch_items' || '{"$trigger": "timeout"}' END
+$$;
+
+-- The job asked for this, so only an expiry has anything to tell it.
+CREATE OR REPLACE FUNCTION end_wait(e public.hmsh_escalations, outcome text) RETURNS jsonb
+LANGUAGE sql AS $$
+    SELECT emit(outcome, CASE outcome WHEN 'expired' THEN settle(e, outcome, timeout_payload(e))
+                                      ELSE settle(e, outcome, NULL, wake => false) END)
+$$;
+
+-- The row that an open asks for; or, with no id, the reason for refusing it as its description.
+CREATE OR REPLACE FUNCTION requested_row(request jsonb, space text, OUT e public.hmsh_escalations)
+LANGUAGE plpgsql AS $$
+DECLARE
+    p jsonb := request -> 'params';
+BEGIN
+    IF jsonb_typeof(p) = 'string' THEN
+        p := (request ->> 'params')::jsonb;
+    END IF;
+    e := declared_row(id_arg(request), p);
+    e.namespace := space;
+    e.app_id := text_arg(request, 'app', true);
+EXCEPTION
+    WHEN untranslatable_character THEN
+        e := NULL;
+        e.description := 'an escalation cannot hold the character NUL';
+    WHEN SQLSTATE 'HM400' OR data_exception OR program_limit_exceeded THEN
+        e := NULL;
+        e.description := SQLERRM;
+END $$;
+
+CREATE OR REPLACE FUNCTION open_wait(request jsonb, e public.hmsh_escalations, store_id text)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    w waits;
+BEGIN
+    INSERT INTO waits AS known (escalation_id, store, namespace, app_id, jid, gid, address,
+                                signal_key)
+    VALUES (e.id, store_id, e.namespace, e.app_id, text_arg(request, 'jid'),
+            text_arg(request, 'gid'), arg(request, 'wait', NULL, true), e.signal_key)
+    ON CONFLICT (escalation_id) DO UPDATE
+        SET app_id = excluded.app_id, jid = excluded.jid, gid = excluded.gid,
+            address = excluded.address, signal_key = excluded.signal_key, orphaned_at = NULL
+        WHERE known.address IS NULL
+    RETURNING * INTO w;
+    IF NOT FOUND OR EXISTS (SELECT FROM public.hmsh_escalations r WHERE r.id = e.id) THEN
+        RETURN '{"repeated": true}';
+    END IF;
+
+    -- A wait that is already over must not take its key from a later one.
+    IF w.overtaken_by IS NOT NULL THEN
+        e.signal_key := NULL;
+    END IF;
+    e.created_at := clock_timestamp();
+    e.updated_at := e.created_at;
+    WHILE NOT insert_row(e) LOOP
+        UPDATE public.hmsh_escalations r SET signal_key = NULL, updated_at = clock_timestamp()
+         WHERE (r.namespace, r.app_id, r.signal_key) = (e.namespace, e.app_id, e.signal_key);
+        IF NOT FOUND THEN
+            RAISE serialization_failure USING MESSAGE = 'a signal key changed hands meanwhile';
+        END IF;
+    END LOOP;
+    PERFORM emit_created(e);
+    IF w.overtaken_by IS NOT NULL THEN
+        PERFORM end_wait(e, w.overtaken_by);
+    END IF;
+    RETURN jsonb_build_object('status', coalesce(w.overtaken_by, 'pending'));
+EXCEPTION WHEN SQLSTATE 'HM400' OR program_limit_exceeded OR integrity_constraint_violation THEN
+    RETURN jsonb_build_object('error', SQLERRM);
+END $$;
+
+-- Has the wake of a settled row sent once more: the kept one, which knows who resolved the row, or
+-- else a new one. Gives its outcome, or NULL if both the wake and the row are gone.
+CREATE OR REPLACE FUNCTION wake_again(target uuid, e public.hmsh_escalations) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    w waits := wait_of(target);
+    kept text;
+BEGIN
+    UPDATE wakes SET sent_at = NULL WHERE escalation_id = target AND store IS NOT NULL
+    RETURNING outcome INTO kept;
+    IF FOUND THEN
+        NOTIFY hmsh_wakes;
+        RETURN kept;
+    ELSIF e.id IS NULL OR w.store IS NULL THEN
+        RETURN NULL;
+    END IF;
+    PERFORM leave_wake(e, w, NULL);
+    RETURN e.status;
+END $$;
+
+CREATE OR REPLACE FUNCTION close_wait(target uuid, outcome text, store_id text, space text)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    e public.hmsh_escalations := lock_row(target, space);
+    winner text := e.status;
+BEGIN
+    IF e.status = 'pending' THEN
+        winner := end_wait(e, outcome) ->> 'status';
+    ELSIF outcome = 'expired' THEN
+        winner := wake_again(target, e);
+    END IF;
+    IF winner IS NOT NULL THEN
+        RETURN jsonb_build_object('status', winner);
+    END IF;
+
+    INSERT INTO waits (escalation_id, store, namespace, overtaken_by, orphaned_at)
+    VALUES (target, store_id, space, outcome, clock_timestamp()) ON CONFLICT DO NOTHING;
+    RETURN '{"unknown": true}';
+END $$;
+
+CREATE OR REPLACE FUNCTION apply_request(request jsonb, e public.hmsh_escalations, store_id text,
+                                         space text)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+    CASE text_arg(request, 'op', true)
+    WHEN 'open' THEN
+        RETURN CASE WHEN e.id IS NULL THEN jsonb_build_object('error', e.description)
+                    ELSE open_wait(request, e, store_id) END;
+    WHEN 'expire' THEN
+        RETURN close_wait(id_arg(request), 'expired', store_id, space);
+    WHEN 'cancel' THEN
+        RETURN close_wait(id_arg(request), 'cancelled', store_id, space);
+    ELSE
+        PERFORM bad_input('"op" must be open, expire or cancel');
+    END CASE;
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_gateway_apply(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    store_id text := text_arg(p, 'store', true);
+    space text := text_arg(p, 'namespace', true);
+    requests jsonb[] := ARRAY(SELECT jsonb_array_elements(list_arg(p, 'requests', 'object', true)));
+    opened public.hmsh_escalations[];
+    results jsonb[] := '{}';
+    events jsonb[] := '{}';
+BEGIN
+    -- A gateway that has just lost its lease may still be in here.
+    PERFORM pg_advisory_xact_lock(hashtextextended('hmsh_gateway_apply ' || store_id, 0));
+
+    opened := ARRAY(SELECT CASE request ->> 'op' WHEN 'open' THEN requested_row(request, space) END
+                      FROM unnest(requests) request);
+
+    -- All the rows that the requests will change, so that they are locked in id order.
+    PERFORM FROM lock_rows(ARRAY(
+        SELECT id_arg(request) FROM unnest(requests) request
+        UNION ALL
+        SELECT r.id FROM unnest(opened) e
+          JOIN public.hmsh_escalations r USING (namespace, app_id, signal_key)), space);
+
+    FOR i IN 1 .. cardinality(requests) LOOP
+        PERFORM gather_events();
+        results := results || apply_request(requests[i], opened[i], store_id, space);
+        events := events || take_events();
+    END LOOP;
+    RETURN jsonb_build_object('results', results,
+                              'events', ARRAY(SELECT jsonb_array_elements(unnest(events))));
+END $$;

@@ -1,0 +1,115 @@
+-- Finding rows and locking them. Whoever needs several locks takes them in one statement, in id
+-- order, while holding no other; so no two operations deadlock.
+--
+-- A selector is {id}, {signalKey} or {facet, roles?, claimant?}.
+
+CREATE OR REPLACE FUNCTION lock_row(target uuid, space text, OUT e public.hmsh_escalations)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT * INTO e FROM public.hmsh_escalations r
+     WHERE r.id = target AND in_space(r, space) FOR UPDATE;
+END $$;
+
+CREATE OR REPLACE FUNCTION lock_rows(targets uuid[], space text)
+RETURNS SETOF public.hmsh_escalations LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM public.hmsh_escalations e
+                  WHERE e.id = ANY (targets) AND in_space(e, space) ORDER BY e.id FOR UPDATE;
+END $$;
+
+CREATE OR REPLACE FUNCTION lock_pending(targets uuid[], space text) RETURNS uuid[]
+LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT e.id FROM lock_rows(targets, space) e WHERE e.status = 'pending')
+$$;
+
+CREATE OR REPLACE FUNCTION facet_selector(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    key text := text_arg(p, 'key', true);
+BEGIN
+    IF NOT p ? 'value' THEN
+        PERFORM bad_input('"value" is required');
+    END IF;
+    RETURN jsonb_build_object('facet', jsonb_build_object(key, p -> 'value'))
+        || optional('roles', list_arg(p, 'roles', 'string'));
+END $$;
+
+CREATE OR REPLACE FUNCTION name_selector(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    target uuid := as_uuid(text_arg(p, 'id'));
+    key text := text_arg(p, 'signalKey');
+BEGIN
+    IF num_nonnulls(target, key) <> 1 THEN
+        PERFORM bad_input('exactly one of "id" and "signalKey" is required');
+    END IF;
+    RETURN optional('id', target) || optional('signalKey', key);
+END $$;
+
+CREATE OR REPLACE FUNCTION has_facet(e public.hmsh_escalations, selector jsonb, space text)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT e.metadata @> (selector -> 'facet') AND in_space(e, space)
+       AND in_roles(e, texts_arg(selector, 'roles'))
+$$;
+
+-- Where no match is pending a cancelled one stands in, for its status to be the refusal.
+CREATE OR REPLACE FUNCTION pick_by_facet(selector jsonb, space text, OUT pick uuid)
+LANGUAGE plpgsql AS $$
+DECLARE
+    claimant text := selector ->> 'claimant';
+    moment timestamptz := clock_timestamp();
+BEGIN
+    SELECT e.id INTO pick FROM public.hmsh_escalations e
+     WHERE has_facet(e, selector, space) AND e.status = 'pending'
+       AND (claimant IS NULL OR may_claim(e, claimant, moment))
+     ORDER BY e.priority, e.created_at, e.id LIMIT 1;
+
+    -- An aggregate, because LIMIT tempts the planner to read the table until it meets one.
+    IF pick IS NULL AND claimant IS NULL THEN
+        SELECT min(e.id::text) INTO pick FROM public.hmsh_escalations e
+         WHERE has_facet(e, selector, space) AND e.status = 'cancelled';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pick(selector jsonb, space text) RETURNS uuid
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF selector ? 'facet' THEN
+        RETURN pick_by_facet(selector, space);
+    ELSIF selector ? 'signalKey' THEN
+        RETURN (SELECT e.id FROM public.hmsh_escalations e
+                 WHERE e.signal_key = selector ->> 'signalKey' AND in_space(e, space)
+                 ORDER BY e.created_at DESC, e.id LIMIT 1);
+    END IF;
+    RETURN selector ->> 'id';
+END $$;
+
+-- The ids of what one or two selectors pick, locked. If a pick has changed by the time it is
+-- locked, the block is rolled back to give up its locks: FOR UPDATE alone would keep them while it
+-- waited for the next match, out of id order.
+CREATE OR REPLACE FUNCTION lock_picks(space text, selector jsonb, other jsonb = NULL)
+RETURNS uuid[] LANGUAGE plpgsql AS $$
+DECLARE
+    picks uuid[] := ARRAY[pick(selector, space), pick(other, space)];
+    tried uuid[];
+BEGIN
+    LOOP
+        BEGIN
+            tried := picks;
+            PERFORM FROM public.hmsh_escalations e
+              WHERE e.id = ANY (picks) AND in_space(e, space) ORDER BY e.id FOR UPDATE;
+            picks := ARRAY[pick(selector, space), pick(other, space)];
+            IF picks = tried THEN
+                RETURN picks;
+            END IF;
+            RAISE SQLSTATE 'HM409';
+        EXCEPTION WHEN SQLSTATE 'HM409' THEN
+            CONTINUE;
+        END;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION lock_pick(selector jsonb, space text) RETURNS public.hmsh_escalations
+LANGUAGE sql AS $$
+    SELECT lock_row((lock_picks(space, selector))[1], space)
+$$;

@@ -1,0 +1,141 @@
+-- get, getBySignalKey, list, count, stats and listDistinctTypes.
+
+CREATE OR REPLACE FUNCTION read_row(target uuid, space text) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce((SELECT to_jsonb(e) FROM public.hmsh_escalations e
+                      WHERE e.id = target AND in_space(e, space)), 'null')
+$$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_get(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+BEGIN
+    RETURN read_row(id_arg(p), text_arg(p, 'namespace'));
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_get_by_signal_key(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    space text := text_arg(p, 'namespace');
+    target uuid := pick(jsonb_build_object('signalKey', text_arg(p, 'signalKey', true)), space);
+BEGIN
+    RETURN read_row(target, space);
+END $$;
+
+CREATE OR REPLACE FUNCTION is_wanted(actual anyelement, wanted anyelement) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT wanted IS NULL OR actual = wanted
+$$;
+
+-- list's filters. Each call is planned with `p` as a constant (see settings.sql), so the planner
+-- reads and checks the parameters, and only the filters that were given are left in the plan.
+CREATE OR REPLACE FUNCTION passes(e public.hmsh_escalations, p jsonb, moment timestamptz)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT in_space(e, text_arg(p, 'namespace'))
+       AND in_roles(e, texts_arg(p, 'roles'))
+       AND (is_wanted(e.role, text_arg(p, 'role')) OR texts_arg(p, 'roles') IS NOT NULL)
+       AND is_wanted(e.type, text_arg(p, 'type'))
+       AND is_wanted(e.subtype, text_arg(p, 'subtype'))
+       AND is_wanted(e.entity, text_arg(p, 'entity'))
+       AND is_wanted(e.status, text_arg(p, 'status'))
+       AND is_wanted(e.priority, priority_arg(p))
+       AND is_wanted(e.assigned_to, text_arg(p, 'assignedTo'))
+       AND is_wanted(e.workflow_id, text_arg(p, 'workflowId'))
+       AND is_wanted(e.origin_id, text_arg(p, 'originId'))
+       AND is_wanted(e.parent_id, text_arg(p, 'parentId'))
+       AND is_wanted(e.task_id, text_arg(p, 'taskId'))
+       AND (ids_arg(p, false) IS NULL OR e.id = ANY (ids_arg(p, false)))
+       AND (nullif(arg(p, 'metadata', 'object'), '{}') IS NULL OR e.metadata @> (p -> 'metadata'))
+       AND (flag_arg(p, 'available') IS NULL
+            OR e.status = 'pending' AND is_available(e, moment) = flag_arg(p, 'available'))
+$$;
+
+-- One term of an ORDER BY, or NULL. Nothing of the caller's gets into it but a name from the list.
+CREATE OR REPLACE FUNCTION sort_term(name text, direction text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN name IN ('priority', 'created_at', 'updated_at', 'resolved_at', 'role', 'type')
+                THEN name || CASE lower(direction) WHEN 'desc' THEN ' DESC' ELSE '' END END
+$$;
+
+CREATE OR REPLACE FUNCTION order_arg(p jsonb) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    sort_by text := text_arg(p, 'sortBy');
+    direction text := text_arg(p, 'sortOrder');
+    order_by jsonb := list_arg(p, 'orderBy', 'object');
+    terms text;
+BEGIN
+    SELECT string_agg(sort_term(text_arg(item, 'column', true), text_arg(item, 'direction')), ', ')
+      INTO terms FROM jsonb_array_elements(order_by) item;
+    RETURN CASE WHEN terms IS NOT NULL THEN terms
+                WHEN sort_by IN ('created_at', 'updated_at') THEN sort_term(sort_by, direction)
+                ELSE sort_term('priority', direction) || ', created_at DESC' END || ', id';
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_list(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    page jsonb;
+BEGIN
+    EXECUTE format($query$
+        SELECT jsonb_agg(to_jsonb(e) || jsonb_build_object('available', is_available(e, $2)))
+          FROM (SELECT * FROM public.hmsh_escalations e WHERE passes(e, $1, $2)
+                 ORDER BY %s LIMIT $3 OFFSET $4) e
+    $query$, order_arg(p))
+    INTO page USING p, clock_timestamp(), paging_arg(p, 'limit', 50), paging_arg(p, 'offset', 0);
+    RETURN coalesce(page, '[]');
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_count(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    RETURN (SELECT to_jsonb(count(*)) FROM public.hmsh_escalations e WHERE passes(e, p, moment));
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_stats(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    space text := text_arg(p, 'namespace');
+    roles text[] := texts_arg(p, 'roles');
+    period text := text_arg(p, 'period');
+    moment timestamptz := clock_timestamp();
+    since timestamptz := moment - CASE WHEN period IN ('1h', '7d', '30d') THEN period::interval
+                                       ELSE '24h' END;
+BEGIN
+    RETURN (
+        WITH seen AS NOT MATERIALIZED (
+            SELECT e.*, is_held(e, moment) AS held FROM public.hmsh_escalations e
+             WHERE in_space(e, space) AND in_roles(e, roles)
+        ), tally AS (
+            SELECT role, type, count(*) AS pending, count(*) FILTER (WHERE held) AS claimed,
+                   0 AS resolved
+              FROM seen WHERE status = 'pending' GROUP BY role, type
+            UNION ALL
+            SELECT NULL, type, 0, 0, count(*)
+              FROM seen WHERE status = 'resolved' AND resolved_at >= since GROUP BY type
+        ), by_role AS (
+            SELECT role, sum(pending) AS pending, sum(claimed) AS claimed
+              FROM tally WHERE role IS NOT NULL GROUP BY role ORDER BY role
+        ), by_type AS (
+            SELECT type, sum(pending) AS pending, sum(claimed) AS claimed, sum(resolved) AS resolved
+              FROM tally WHERE type IS NOT NULL GROUP BY type ORDER BY type
+        )
+        SELECT jsonb_build_object(
+            'pending', coalesce(sum(pending), 0),
+            'claimed', coalesce(sum(claimed), 0),
+            'resolved', coalesce(sum(resolved), 0),
+            'created', (SELECT count(*) FROM seen WHERE created_at >= since),
+            'by_role', (SELECT coalesce(jsonb_agg(by_role), '[]') FROM by_role),
+            'by_type', (SELECT coalesce(jsonb_agg(by_type), '[]') FROM by_type))
+          FROM tally);
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_list_distinct_types(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    space text := text_arg(p, 'namespace');
+BEGIN
+    RETURN to_jsonb(ARRAY(SELECT DISTINCT e.type FROM public.hmsh_escalations e
+                           WHERE e.type IS NOT NULL AND in_space(e, space) ORDER BY e.type));
+END $$;

@@ -1,0 +1,105 @@
+-- The four resolve operations, and cancel.
+
+CREATE OR REPLACE FUNCTION resolve_row(e public.hmsh_escalations, payload jsonb, patch jsonb,
+                                       resolver jsonb)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+    e.metadata := patched(e.metadata, patch);
+    IF is_accumulator(e) THEN
+        payload := patched(payload, collection(e, 'resolve'));
+    END IF;
+    RETURN settle(e, 'resolved', payload, resolver);
+END $$;
+
+CREATE OR REPLACE FUNCTION resolve_one(selector jsonb, p jsonb) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    payload jsonb := arg(p, 'resolverPayload', 'object');
+    patch jsonb := patch_arg(p);
+    asserted text := text_arg(p, 'assertClaim');
+    resolver jsonb := resolver_arg(p);
+    e public.hmsh_escalations := lock_pick(selector, text_arg(p, 'namespace'));
+    why text := coalesce(status_refusal(e), claim_refusal(e, asserted));
+BEGIN
+    IF why IS NOT NULL THEN
+        RETURN refused(why);
+    END IF;
+    RETURN granted(emit('resolved', resolve_row(e, payload, patch, resolver)));
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_resolve(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+BEGIN
+    RETURN resolve_one(jsonb_build_object('id', id_arg(p)), p);
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_resolve_by_metadata(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+BEGIN
+    RETURN resolve_one(facet_selector(p), p);
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_resolve_many(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    space text := text_arg(p, 'namespace');
+    ids uuid[] := ids_arg(p);
+    payload jsonb := arg(p, 'resolverPayload', 'object');
+    patch jsonb := patch_arg(p);
+BEGIN
+    RETURN emit('resolved', to_jsonb(ARRAY(
+        SELECT resolve_row(e, payload, patch, NULL) FROM lock_rows(ids, space) e
+         WHERE e.status = 'pending' AND e.signal_key IS NULL AND (wait_of(e.id)).store IS NULL)));
+END $$;
+
+-- The items as {id: payload or null}.
+CREATE OR REPLACE FUNCTION answers_arg(p jsonb, OUT answers jsonb)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    items jsonb := list_arg(p, 'items', 'object', true);
+BEGIN
+    PERFORM bad_input(format('"items" names %s more than once', id_arg(item)))
+       FROM jsonb_array_elements(items) item GROUP BY id_arg(item) HAVING count(*) > 1;
+    SELECT jsonb_object_agg(id_arg(item), arg(item, 'resolverPayload', 'object')) INTO answers
+      FROM jsonb_array_elements(items) item;
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_resolve_all_or_none(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    space text := text_arg(p, 'namespace');
+    answers jsonb := answers_arg(p);
+    patch jsonb := patch_arg(p);
+    asserted text := text_arg(p, 'assertAssignee');
+    resolver jsonb := resolver_arg(p);
+    ids uuid[] := ARRAY(SELECT jsonb_object_keys(answers));
+    failed jsonb;
+BEGIN
+    SELECT jsonb_agg(verdict ORDER BY verdict.id) INTO failed FROM (
+        SELECT named AS id,
+               coalesce(status_refusal(e),
+                        CASE WHEN asserted IS NOT NULL AND e.assigned_to IS DISTINCT FROM asserted
+                             THEN 'assignee-mismatch' END) AS reason
+          FROM unnest(ids) named LEFT JOIN lock_rows(ids, space) e ON e.id = named
+    ) verdict WHERE verdict.reason IS NOT NULL;
+    IF failed IS NOT NULL THEN
+        RETURN jsonb_build_object('ok', false, 'failed', failed);
+    END IF;
+
+    RETURN jsonb_build_object('ok', true, 'entries', emit('resolved', to_jsonb(ARRAY(
+        SELECT resolve_row(e, nullif(answers -> e.id::text, 'null'), patch, resolver)
+          FROM lock_rows(ids, space) e))));
+END $$;
+
+CREATE OR REPLACE FUNCTION public.hmsh_cancel(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    e public.hmsh_escalations := lock_row(id_arg(p), text_arg(p, 'namespace'));
+BEGIN
+    IF e.id IS NULL THEN
+        RETURN refused('not-found');
+    ELSIF e.status <> 'pending' THEN
+        RETURN refused('already-terminal');
+    END IF;
+    RETURN granted(emit('cancelled', settle(e, 'cancelled', e.resolver_payload)));
+END $$;

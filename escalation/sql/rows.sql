@@ -1,0 +1,74 @@
+-- What a row's state means, and the shapes of answers. A row that was not found is all NULLs.
+-- The planner inlines the functions that are in plain SQL, so indexes serve them.
+
+CREATE OR REPLACE FUNCTION in_space(e public.hmsh_escalations, space text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT space IS NULL OR e.namespace = space
+$$;
+
+CREATE OR REPLACE FUNCTION in_roles(e public.hmsh_escalations, roles text[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT roles IS NULL OR e.role = ANY (roles)
+$$;
+
+CREATE OR REPLACE FUNCTION is_held(e public.hmsh_escalations, moment timestamptz) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT e.assigned_to IS NOT NULL AND e.assigned_until IS NOT NULL AND e.assigned_until > moment
+$$;
+
+CREATE OR REPLACE FUNCTION is_available(e public.hmsh_escalations, moment timestamptz)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT e.status = 'pending' AND (e.assigned_to IS NULL OR (e.assigned_until <= moment) IS TRUE)
+$$;
+
+CREATE OR REPLACE FUNCTION may_claim(e public.hmsh_escalations, claimant text, moment timestamptz)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT e.status = 'pending' AND (NOT is_held(e, moment) OR e.assigned_to = claimant)
+$$;
+
+-- A function named *_refusal gives the reason to refuse, or NULL.
+CREATE OR REPLACE FUNCTION status_refusal(e public.hmsh_escalations) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN e.id IS NULL THEN 'not-found'
+                WHEN e.status <> 'pending' THEN 'already-' || e.status END
+$$;
+
+CREATE OR REPLACE FUNCTION claim_refusal(e public.hmsh_escalations, asserted text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT CASE WHEN e.assigned_to = asserted AND e.assigned_until <= clock_timestamp()
+                THEN 'claim-expired'
+                WHEN e.assigned_to <> asserted AND is_held(e, clock_timestamp())
+                THEN 'claimed-by-other' END
+$$;
+
+CREATE OR REPLACE FUNCTION patched(object jsonb, patch jsonb) RETURNS jsonb
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(object || patch, object, patch)
+$$;
+
+-- {name: value}, or {} if the value is NULL.
+CREATE OR REPLACE FUNCTION optional(name text, value anyelement) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN value IS NULL THEN '{}' ELSE jsonb_build_object(name, value) END
+$$;
+
+CREATE OR REPLACE FUNCTION row_or_null(e public.hmsh_escalations) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN e.id IS NULL THEN 'null' ELSE to_jsonb(e) END
+$$;
+
+CREATE OR REPLACE FUNCTION granted(entry jsonb) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object('ok', true, 'entry', entry)
+$$;
+
+CREATE OR REPLACE FUNCTION refused(why text, name text = 'reason') RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object('ok', false, name, why)
+$$;
+
+-- A time inside JSON. Its width is fixed, so such times sort as text too.
+CREATE OR REPLACE FUNCTION stamp(moment timestamptz) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+$$;
