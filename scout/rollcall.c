@@ -8,7 +8,14 @@
 #include <poll.h>
 
 /* The four delays together outlast HM_ROLE_LIFE_MS, so a dead engine cannot block an activation. */
-enum { CALLS = 3, ATTEMPTS = 4, FIRST_DELAY_MS = 250, GLANCE_MS = 5, ID_LENGTH = 16 };
+enum {
+    CALLS = 3,
+    ATTEMPTS = 4,
+    FIRST_DELAY_MS = 250,
+    GLANCE_MS = 5,
+    LISTEN_MS = 100,
+    ID_LENGTH = 16
+};
 
 typedef struct roll_call {
     hm_consumer *consumer;
@@ -16,7 +23,7 @@ typedef struct roll_call {
     hm_arena *arena;
     hm_str app, hash;
     int64_t deadline_ms;
-    hm_strs engines;
+    hm_strs engines, answered;
     hm_str obstacle;
 } roll_call;
 
@@ -65,37 +72,26 @@ static bool ring(const roll_call *call, hm_str answer, hm_error *err)
     return hm_ops_run(call->store, &ops, call->arena, err);
 }
 
-static bool collect(roll_call *call, hm_str stream, hm_error *err)
+static bool read_answers(roll_call *call, hm_str stream, hm_str *cursor, hm_error *err)
 {
-    hm_str cursor = HM_STR("0-0");
-    size_t answers = 0;
+    int left_ms = hm_ms_until(call->deadline_ms);
+    const hm_resp *reply;
 
-    while (answers < call->engines.count) {
-        int left_ms = hm_ms_until(call->deadline_ms);
-        const hm_resp *reply;
+    if (!hm_redis_call(&reply, call->store->redis, call->arena, err, "XREAD BLOCK %I STREAMS %S %S",
+                       (int64_t)HM_MAX(HM_MIN(left_ms, LISTEN_MS), 1), stream, *cursor))
+        return false;
 
-        if (!left_ms) {
-            call->obstacle = hm_join(call->arena, "only %I of %I engines answered",
-                                     (int64_t)answers, (int64_t)call->engines.count);
-            break;
-        }
-        if (!hm_consumer_beat(call->consumer, call->arena, err) ||
-            !hm_redis_call(&reply, call->store->redis, call->arena, err,
-                           "XREAD BLOCK %I STREAMS %S %S", (int64_t)HM_MIN(left_ms, HM_BEAT_MS / 2),
-                           stream, cursor))
-            return false;
+    const hm_resp *entries = hm_resp_at(hm_resp_at(reply, 0), 1);
+    HM_EACH (entry, *entries) {
+        hm_value answer = hm_json_read(hm_resp_at(hm_resp_at(entry, 1), 1)->text, call->arena);
 
-        const hm_resp *entries = hm_resp_at(hm_resp_at(reply, 0), 1);
-        HM_EACH (entry, *entries) {
-            hm_value answer = hm_json_read(hm_resp_at(hm_resp_at(entry, 1), 1)->text, call->arena);
-
-            if (hm_get(answer, "error").type == HM_STRING)
-                call->obstacle = hm_get(answer, "error").string;
-            cursor = hm_resp_at(entry, 0)->text;
-            answers++;
-        }
+        if (hm_get(answer, "error").type == HM_STRING)
+            call->obstacle = hm_get(answer, "error").string;
+        HM_PUSH(call->arena, call->answered, hm_as_str(hm_get(answer, "guid")));
+        *cursor = hm_resp_at(entry, 0)->text;
     }
-    return hm_redis_call(NULL, call->store->redis, call->arena, err, "DEL %S", stream);
+    hm_strs_sort(call->answered);
+    return true;
 }
 
 static bool same_members(hm_strs a, hm_strs b)
@@ -104,6 +100,47 @@ static bool same_members(hm_strs a, hm_strs b)
         if (!hm_str_eq(a.items[i], b.items[i]))
             return false;
     return a.count == b.count;
+}
+
+static void keep_only(hm_strs *guids, hm_strs live)
+{
+    size_t kept = 0;
+
+    HM_EACH (guid, *guids)
+        HM_EACH (living, live)
+            if (hm_str_eq(*guid, *living))
+                guids->items[kept++] = *living;
+    guids->count = kept;
+}
+
+/* An engine that is found dead meanwhile is no longer waited for. */
+static bool strike_off_dead(roll_call *call, hm_error *err)
+{
+    hm_strs live;
+
+    if (!hm_roster_read(&live, call->store, HM_ENGINE_ROLE, call->arena, err))
+        return false;
+    keep_only(&call->engines, live);
+    keep_only(&call->answered, live);
+    return true;
+}
+
+static bool collect(roll_call *call, hm_str stream, hm_error *err)
+{
+    hm_str cursor = HM_STR("0-0");
+
+    call->answered = (hm_strs){ 0 };
+    while (!call->answered.count || !same_members(call->answered, call->engines)) {
+        if (!hm_ms_until(call->deadline_ms)) {
+            call->obstacle = hm_join(call->arena, "only %I of %I engines answered",
+                                     (int64_t)call->answered.count, (int64_t)call->engines.count);
+            break;
+        }
+        if (!hm_consumer_beat(call->consumer, call->arena, err) ||
+            !read_answers(call, stream, &cursor, err) || !strike_off_dead(call, err))
+            return false;
+    }
+    return hm_redis_call(NULL, call->store->redis, call->arena, err, "DEL %S", stream);
 }
 
 static bool attempt(roll_call *call, int delay_ms, hm_error *err)

@@ -28,6 +28,11 @@ tests_system_library_worker_SOURCES = tests/system/library_worker.c
 tests_system_library_worker_LDADD = libhotmesh.la
 tests_system_library_worker_LDFLAGS = -no-install
 
+# Their client, where a process for each call would be too slow.
+noinst_PROGRAMS += tests/system/sender
+tests_system_sender_LDADD = libhotmesh.la
+tests_system_sender_LDFLAGS = -no-install
+
 # What tests/bench/run measures with.
 noinst_PROGRAMS += tests/bench/driver tests/bench/worker
 tests_bench_driver_LDADD = libcore.la

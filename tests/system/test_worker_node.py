@@ -48,3 +48,25 @@ def test_its_task_is_redone_when_it_is_killed(shared, app):
     shared.write("held", "")
     start_worker(shared, app, "heir.log")
     assert hub.ok("wait", "held")["data"] == {"n": 2, "attempt": 1}
+
+
+def test_it_answers_a_roll_call_and_obeys_a_throttle(shared, app):
+    hub = shared.deploy(manifest(), app)
+    start_worker(shared, app, "paced.log")
+
+    def rates():
+        return [p["throttle"] for p in hub.ok("rollcall") if p.get("worker_topic") == "work"]
+
+    eventually(lambda: rates() == [0], "its profile")
+    hub.ok("throttle", -1, "--topic", "work")
+    eventually(lambda: rates() == [2147483647], "it to stop")
+
+    # The read that it had begun may still take one task.
+    for jid in ("first", "second"):
+        hub.ok("start", "go", {"n": 1}, "--id", jid)
+        eventually(lambda: hub.ok("queues")[0]["backlog"] or not hub.ok("status", jid)["status"]
+                   or hub.ok("queues")[0]["running"], "the task to be sent")
+    eventually(lambda: hub.ok("queues")[0]["backlog"], "a task to be left unread")
+    assert rates() == [2147483647] and "started second" not in shared.log("paced.log")
+    hub.ok("throttle", 0)
+    assert [hub.ok("wait", jid)["data"]["n"] for jid in ("first", "second")] == [2, 2]
