@@ -15,7 +15,7 @@ static const unsigned char commit_lua[] = {
 const hm_script hm_engine_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
 
 static const unsigned char start_lua[] = {
-#include "common/lua/apply.inc"
+#include "common/lua/apply.inc" /* NOLINT(readability-duplicate-include): each script has a copy */
 #include "engine/store/start.inc"
     '\0'
 };

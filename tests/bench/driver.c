@@ -77,19 +77,22 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static double percentile_ms(const driver *d, size_t percent)
+{
+    size_t rank = (d->times_us.count - 1) * percent / 100;
+
+    return (double)d->times_us.items[rank] / 1e3;
+}
+
 static void report(const driver *d, int64_t elapsed_us)
 {
-    const int64_t *sorted = d->times_us.items;
-    size_t count = d->times_us.count;
-
-    if (!count)
+    if (!d->times_us.count)
         return;
-    qsort(d->times_us.items, count, sizeof *sorted, ascending);
+    qsort(d->times_us.items, d->times_us.count, sizeof *d->times_us.items, ascending);
     printf("{\"jobs\":%zu,\"seconds\":%.3f,\"min_ms\":%.3f,\"p50_ms\":%.3f,\"p99_ms\":%.3f,"
            "\"max_ms\":%.3f}\n",
-           count, (double)elapsed_us / 1e6, (double)sorted[0] / 1e3,
-           (double)sorted[count / 2] / 1e3, (double)sorted[count * 99 / 100] / 1e3,
-           (double)sorted[count - 1] / 1e3);
+           d->times_us.count, (double)elapsed_us / 1e6, percentile_ms(d, 0), percentile_ms(d, 50),
+           percentile_ms(d, 99), percentile_ms(d, 100));
 }
 
 int main(int argc, char **argv)

@@ -94,7 +94,7 @@ class Stream:
         self.process.stdin.write(lines(jobs).encode())
         self.process.stdin.flush()
         self.fed += count
-        return [job["id"] for job in jobs]
+        return [str(job["id"]) for job in jobs]
 
     def ended(self) -> int:
         return self.system.log(f"{self.topic}.log").count("\n")

@@ -38,7 +38,8 @@ def test_a_user_confined_to_the_namespace_on_a_unix_socket(new_system):
     redis.call("ACL", "SETUSER", "mesh", "on", f">{SECRET}", "~hmsh:*", "&hmsh:*", "+@all",
                "-@dangerous", "+info")
     redis.call("ACL", "SETUSER", "default", "off")
-    works(reached_by(system, f"unix://mesh:{ESCAPED}@{system.server.folder}/other.sock?db=1").start())
+    url = f"unix://mesh:{ESCAPED}@{system.server.folder}/other.sock?db=1"
+    works(reached_by(system, url).start())
     assert 'does not show its "appendfsync"' in system.log()
     assert " error " not in system.log()
 

@@ -114,7 +114,8 @@ def footprint(redis):
 
 
 def data_bytes(redis):
-    return sum(redis.call("MEMORY", "USAGE", key, "SAMPLES", 0) or 0 for key in redis.call("KEYS", "*"))
+    keys = redis.call("KEYS", "*")
+    return sum(redis.call("MEMORY", "USAGE", key, "SAMPLES", 0) or 0 for key in keys)
 
 
 def test_20000_jobs_and_some_restarts_leave_nothing_behind(new_system):

@@ -30,7 +30,8 @@ def test_a_roll_call_has_every_engine_and_worker_with_counts_and_depths(hub):
         profiles = members(hub, workers)
         assert len({profile["engine_id"] for profile in profiles}) == 2
         assert sum(profile["counts"].get("200", 0) for profile in profiles) == 12
-        assert {(p["app_id"], p["namespace"], p["stream_depth"]) for p in profiles} == {("load", "hmsh", 0)}
+        assert {(p["app_id"], p["namespace"], p["stream_depth"]) for p in profiles} == \
+            {("load", "hmsh", 0)}
     assert hub.text("rollcall").out.count("worker") == 2
 
 
@@ -46,7 +47,8 @@ def test_a_stopped_app_waits_in_order_through_a_restart_while_others_go_on(hub):
 
     hub.ok("interrupt", jobs.pop())
     hub.ok("throttle", 0)
-    assert [hub.ok("wait", jid)["data"] for jid in jobs] == [{"steps": 4, "n": n + 4} for n in range(4)]
+    assert [hub.ok("wait", jid)["data"] for jid in jobs] == \
+        [{"steps": 4, "n": n + 4} for n in range(4)]
     eventually(lambda: not hub.system.redis().call("KEYS", "*:held*"), "the lists to go")
 
 
@@ -96,7 +98,8 @@ def test_a_throttle_that_makes_no_sense_is_refused(hub):
 
 def deploy_versions(hub, *labels):
     for label in labels:
-        hub.system.deploy(MANIFEST.replace('"version": "1"', f'"version": "{label}"'), activate=False)
+        manifest = MANIFEST.replace('"version": "1"', f'"version": "{label}"')
+        hub.system.deploy(manifest, activate=False)
 
 
 def test_an_activation_tries_again_until_a_silent_engine_is_struck_off(hub):

@@ -41,8 +41,9 @@ def test_signals_that_race_timeouts_and_interrupts_are_each_accounted_for(new_sy
     # Each wave is struck as its first job times out, or with a long sleep as soon as it is stored.
     for wave in range(40):
         ended, brief = stream.ended(), wave % 4 != 0
-        ids = [jid for n in range(20) for jid in stream.feed(1, sleep=n / 500 + 0.001 if brief else 60)]
-        eventually(lambda: stream.ended() > ended if brief else system.ctl("state", ids[0]).status == 0)
+        ids = [stream.feed(1, sleep=n / 500 + 0.001 if brief else 60)[0] for n in range(20)]
+        eventually(lambda: stream.ended() > ended if brief
+                   else system.ctl("state", ids[0]).status == 0)
         strike(ids)
         eventually(lambda: stream.ended() == stream.fed, "the wave to end")
     assert {code for sender in senders for code in sender.codes()} == {0}
@@ -55,7 +56,8 @@ def test_signals_that_race_timeouts_and_interrupts_are_each_accounted_for(new_sy
     assert {"signal", "timeout"} <= set(outcomes), outcomes
 
     def dead():
-        return [letter["message"]["data"]["by"] for letter in system.ok("dead-letters", "--limit", 10000)]
+        letters = system.ok("dead-letters", "--limit", 10000)
+        return [letter["message"]["data"]["by"] for letter in letters]
 
     eventually(lambda: len(dead()) + len(delivered) >= len(sent), "the other signals to lapse")
     assert sorted(dead() + delivered) == sorted(sent)
