@@ -1,4 +1,7 @@
+pkginclude_HEADERS += common/include/hotmesh/escalation.h
+
 libcore_la_SOURCES += \
+	escalation/client.c \
 	escalation/gateway_sql.h \
 	escalation/migrate.c escalation/migrate.h \
 	escalation/postgres.c escalation/postgres.h

@@ -48,3 +48,12 @@ BEGIN
     RETURN NEXT;
     RETURN QUERY SELECT event ->> 'type', event FROM jsonb_array_elements(take_events()) event;
 END $$;
+
+-- For rows, given as an array, that some other transaction has cancelled. Gives their number.
+CREATE OR REPLACE FUNCTION public.hmsh_emit_cancelled_batch(entries jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+BEGIN
+    PERFORM id_arg(entry) FROM jsonb_array_elements(
+        list_arg(jsonb_build_object('rows', entries), 'rows', 'object', true)) entry;
+    RETURN to_jsonb(jsonb_array_length(emit('cancelled', entries)));
+END $$;

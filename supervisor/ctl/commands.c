@@ -92,6 +92,27 @@ const ctl_command ctl_commands[] = {
       .summary = "delete a job, running or not",
       .run = ctl_scrub, .show = ctl_show_scrubbed },
 
+    { .heading = "Escalations",
+      .name = "inbox", .options = TAKES(ROLE) | TAKES(LIMIT) | TAKES(POSTGRES),
+      .summary = "list pending escalations, the most urgent first",
+      .run = ctl_inbox, .show = ctl_show_inbox },
+    { .name = "claim", .usage = "ID", .arity = 1,
+      .options = TAKES(AS) | TAKES(FOR) | TAKES(POSTGRES),
+      .summary = "take an escalation, so that no one else claims it",
+      .details = "Without --as, it is claimed under your user's name.",
+      .run = ctl_claim, .show = ctl_show_claimed },
+    { .name = "resolve", .usage = "ID DATA", .arity = 2, .options = TAKES(AS) | TAKES(POSTGRES),
+      .summary = "answer an escalation, and wake its job",
+      .details = "With --as, it is refused if someone else holds it or your claim has lapsed,\n"
+                 "and the job is told who answered.",
+      .run = ctl_resolve, .show = ctl_show_resolved },
+    { .name = "escalation", .usage = "OPERATION [DATA]", .arity = 1, .optional = 1,
+      .options = TAKES(POSTGRES),
+      .summary = "run any operation on escalations",
+      .details = "For example: hotmeshctl escalation count '{\"role\": \"manager\"}'\n"
+                 "The exit status is 0 whenever the operation answers, even with a refusal.",
+      .run = ctl_escalation },
+
     { .heading = "The app as a whole",
       .name = "stats", .usage = "TOPIC QUERY", .arity = 2,
       .summary = "report a trigger's measures",

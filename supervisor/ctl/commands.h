@@ -50,6 +50,10 @@ ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters
 ctl_run_fn ctl_throttle, ctl_rollcall;
 ctl_show_fn ctl_show_throttle, ctl_show_rollcall;
 
+/* escalations.c */
+ctl_run_fn ctl_inbox, ctl_claim, ctl_resolve, ctl_escalation;
+ctl_show_fn ctl_show_inbox, ctl_show_claimed, ctl_show_resolved;
+
 /* processes.c */
 ctl_run_fn ctl_ps, ctl_scale, ctl_restart, ctl_supervise;
 ctl_show_fn ctl_show_processes, ctl_show_count, ctl_show_changes, ctl_show_stopped;

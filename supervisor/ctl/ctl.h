@@ -55,6 +55,10 @@ typedef enum ctl_option_id {
     OPT_NO_THROW,
     OPT_QUERY,
     OPT_FACET,
+    OPT_ROLE,
+    OPT_AS,
+    OPT_FOR,
+    OPT_POSTGRES,
     OPT_COUNT
 } ctl_option_id;
 
@@ -76,7 +80,8 @@ typedef struct ctl_command {
     const char *name; /* one word or two */
     const char *usage;
     size_t arity;
-    bool offline; /* needs no server and no configuration */
+    size_t optional; /* how many more arguments it may have */
+    bool offline;    /* needs no server and no configuration */
     uint64_t options;
     const char *summary;
     const char *details; /* more for its own --help, or NULL */

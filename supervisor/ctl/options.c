@@ -73,6 +73,11 @@ const ctl_option_spec ctl_option_specs[OPT_COUNT] = {
     [OPT_NO_THROW] = { "no-throw", 0, NULL, "end it without an error", NULL },
     [OPT_QUERY] = { "query", 0, "DATA", "the stats query that finds the jobs", NULL },
     [OPT_FACET] = { "facet", 0, "NAME:VALUE", "an index to read; may be repeated", NULL },
+    [OPT_ROLE] = { "role", 0, "ROLE", "only this role's", NULL },
+    [OPT_AS] = { "as", 0, "NAME", "who is acting", NULL },
+    [OPT_FOR] = { "for", 0, "S", "how long the claim lasts (default 30m)", read_duration },
+    [OPT_POSTGRES] = { "postgres", 0, "URL", "reach this Postgres, with no need of a configuration",
+                       NULL },
 };
 
 static bool is_option(const char *word)
@@ -167,7 +172,7 @@ static bool check_usage(const hm_ctl *ctl, hm_error *err)
             return true;
         return hm_fail(err, HM_INVALID, "usage: hotmeshctl %s TOPIC --batch FILE", command->name);
     }
-    if (ctl->args.count == command->arity)
+    if (ctl->args.count >= command->arity && ctl->args.count <= command->arity + command->optional)
         return true;
     return hm_fail(err, HM_INVALID, "too %s arguments; usage: hotmeshctl %s%s%s",
                    ctl->args.count < command->arity ? "few" : "many", command->name,

@@ -1,0 +1,56 @@
+/*
+ * hotmesh/escalation.h - the queues of work for people and agents. It needs only Postgres.
+ *
+ * Parameters go in and results come out as JSON text; docs/escalations.md lists the operations.
+ * A client connects on first use, sets up the schema if no one has, and stays connected until
+ * hm_escalations_shutdown. If the server has gone away between two calls, it connects again.
+ *
+ * Ownership: a result belongs to the client and lasts until the next call on it has returned.
+ * `out` may be NULL. A client serves one thread at a time, and does not survive a fork.
+ */
+#ifndef HOTMESH_ESCALATION_H
+#define HOTMESH_ESCALATION_H
+
+#include <hotmesh/base.h>
+
+typedef struct hm_escalations hm_escalations;
+
+/*
+ * Is given each event of this client's own changes, after their commit and before the call
+ * returns, so it should be quick. `type` is "system.escalation.ID.VERB". Both strings last only
+ * until it returns. It may call the client, but not close it.
+ */
+typedef void hm_escalation_event_fn(const char *type, const char *event, void *context);
+
+typedef struct hm_escalations_options {
+    size_t size;
+    const char *config;       /* a hotmesh.conf, which names the server unless the next is set */
+    const char *postgres_url; /* or libpq's "host=... dbname=..." */
+    const char *password;     /* in place of the URL's */
+    int64_t timeout_ms;       /* of one operation; default 30 s, or HM_FOREVER */
+    hm_escalation_event_fn *on_event;
+    void *context; /* for on_event */
+} hm_escalations_options;
+
+/* Checks the options, but does not connect. The caller closes *out. */
+HM_API bool hm_escalations_open(hm_escalations **out, const hm_escalations_options *options,
+                                hm_error *err);
+HM_API void hm_escalations_close(hm_escalations *client);
+
+/* Drops the connection. A later call makes a new one. */
+HM_API void hm_escalations_shutdown(hm_escalations *client);
+
+/*
+ * Runs an operation, such as "create", "claimByMetadata" or "resolve". NULL params are {}.
+ *
+ * True means that it answered, which may be with {"ok": false} or null. Bad input is HM_INVALID,
+ * and has written nothing. HM_UNAVAILABLE leaves open whether a change was made.
+ */
+HM_API bool hm_escalation(const char **out, hm_escalations *client, const char *operation,
+                          const char *params, hm_error *err);
+
+/* Writes nothing, and gives on_event a `cancelled` for each of a JSON array of rows. */
+HM_API bool hm_escalations_emit_cancelled_batch(hm_escalations *client, const char *rows,
+                                                hm_error *err);
+
+#endif
