@@ -106,7 +106,7 @@ const ctl_command ctl_commands[] = {
       .details = "With --as, it is refused if someone else holds it or your claim has lapsed,\n"
                  "and the job is told who answered.",
       .run = ctl_resolve, .show = ctl_show_resolved },
-    { .name = "escalation", .usage = "OPERATION [DATA]", .arity = 1, .optional = 1,
+    { .name = "escalation", .usage = "OP [DATA]", .arity = 1, .optional = 1,
       .options = TAKES(POSTGRES),
       .summary = "run any operation on escalations",
       .details = "For example: hotmeshctl escalation count '{\"role\": \"manager\"}'\n"
