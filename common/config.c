@@ -2,6 +2,7 @@
 
 #include "common/config_table.h"
 #include "common/store.h"
+#include "common/textfile.h"
 #include "common/url.h"
 
 #include <ctype.h>
@@ -10,6 +11,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define DEFAULT_DATA_DIR "hotmesh-data"
 
 enum {
     MAX_DEFAULT_ENGINES = 4,
@@ -178,7 +181,7 @@ bool hm_config_load(hm_config *out, const char *path, hm_error *err)
 
     hm_config_init(out, NULL);
     out->path = hm_config_path(&out->arena, NULL, path);
-    out->data_dir = hm_config_path(&out->arena, path, "hotmesh-data");
+    out->data_dir = hm_config_path(&out->arena, path, DEFAULT_DATA_DIR);
     if (hm_config_file_open(&file, path, &scratch, err)) {
         hm_given root = { out, &file, config_root_setting(&file.tree), &hm_config_root, "" };
 
@@ -188,6 +191,36 @@ bool hm_config_load(hm_config *out, const char *path, hm_error *err)
     hm_config_file_close(&file);
     hm_arena_free(&scratch);
     return ok;
+}
+
+/* The first `data_dir = "..."` that stands before any comment on its line. */
+static hm_str find_data_dir(hm_str text, hm_arena *arena)
+{
+    while (text.ptr) {
+        const char *line = hm_arena_copy(arena, hm_str_cut(&text, '\n')).ptr;
+        const char *name = strstr(line, "data_dir");
+
+        if (!name || strcspn(line, "#") < (size_t)(name - line) ||
+            memmem(line, (size_t)(name - line), "//", 2))
+            continue;
+        name += strlen("data_dir");
+        name += strspn(name, " \t=:");
+        if (*name == '"')
+            return hm_arena_copy(arena, (hm_str){ name + 1, strcspn(name + 1, "\"") });
+    }
+    return HM_STR(DEFAULT_DATA_DIR);
+}
+
+bool hm_config_locate(hm_config *out, const char *path, hm_error *err)
+{
+    hm_str text;
+
+    hm_config_init(out, NULL);
+    out->path = hm_config_path(&out->arena, NULL, path);
+    if (!hm_text_read(&text, path, HM_MIB, "the limit on a configuration", &out->arena, err))
+        text = HM_NO_STR;
+    out->data_dir = hm_config_path(&out->arena, path, find_data_dir(text, &out->arena).ptr);
+    return place_sockets(out, err);
 }
 
 void hm_config_free(hm_config *config)

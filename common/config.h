@@ -83,6 +83,9 @@ typedef struct hm_config {
 bool hm_config_load(hm_config *out, const char *path, hm_error *err);
 void hm_config_free(hm_config *config);
 
+/* Of a file that is refused: the defaults, and as far as can be told its data_dir and sockets. */
+bool hm_config_locate(hm_config *out, const char *path, hm_error *err);
+
 /* The defaults, for a program that has a Redis's URL and no file. The caller frees *out. */
 void hm_config_init(hm_config *out, const char *redis_url);
 

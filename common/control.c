@@ -85,3 +85,30 @@ bool hm_control_call(json_object **out, const hm_config *config, json_object *re
     close(fd);
     return ok;
 }
+
+static const char *keep(hm_config *config, json_object *servers, const char *name)
+{
+    const char *text = json_object_get_string(json_object_object_get(servers, name));
+
+    return hm_arena_copy(&config->arena, hm_str_of(text)).ptr;
+}
+
+bool hm_control_recover(hm_config *out, const char *path, hm_error *err)
+{
+    json_object *request = json_object_new_object(), *servers = NULL;
+
+    json_object_object_add(request, "command", json_object_new_string("servers"));
+
+    bool ok = hm_config_locate(out, path, err) &&
+              hm_control_call(&servers, out, request, 5 * HM_SECOND_MS, err);
+    if (ok) {
+        out->redis.url = keep(out, servers, "redis");
+        out->space = keep(out, servers, "namespace");
+        out->postgres.url = keep(out, servers, "postgres");
+        out->postgres.password = keep(out, servers, "postgres_password");
+        out->postgres.enabled = out->postgres.url != NULL;
+    }
+    json_object_put(servers);
+    json_object_put(request);
+    return ok;
+}

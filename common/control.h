@@ -12,6 +12,8 @@
  *   {"command": "scale", "name", "count"}    {"name", "count"}
  *   {"command": "restart", "name"}           {"name", "count"}
  *   {"command": "stop"}                      {"stopped": true}
+ *   {"command": "servers"}                   {"redis", "namespace", "postgres",
+ * "postgres_password"}
  *
  * A PROCESS is {"name", "role", "pid", "state", "restarts", "last_error"}. Its state is "starting",
  * "ready", "backoff" or "stopping"; pid and last_error are null where there is none. "ready" says
@@ -35,5 +37,11 @@ struct json_object;
 /* The request is borrowed. The timeout may be HM_FOREVER. The caller puts *out. */
 bool hm_control_call(struct json_object **out, const hm_config *config, struct json_object *request,
                      int64_t timeout_ms, hm_error *err);
+
+/*
+ * For a file that is refused, such as one that is half edited: finds the supervisor that is running
+ * on it, and fills in which servers that uses. The caller frees *out, whatever the result.
+ */
+bool hm_control_recover(hm_config *out, const char *path, hm_error *err);
 
 #endif

@@ -118,6 +118,21 @@ static bool run_stop(json_object **out, hm_supervisor *self, json_object *reques
     return true;
 }
 
+/* Only those who could read the passwords from the configuration can reach this socket. */
+static bool run_servers(json_object **out, hm_supervisor *self, json_object *request, hm_error *err)
+{
+    const hm_config *config = &self->table.plan->config;
+
+    (void)request;
+    (void)err;
+    *out = json_object_new_object();
+    json_object_object_add(*out, "redis", text_or_null(config->redis.url));
+    json_object_object_add(*out, "namespace", text_or_null(config->space));
+    json_object_object_add(*out, "postgres", text_or_null(config->postgres.url));
+    json_object_object_add(*out, "postgres_password", text_or_null(config->postgres.password));
+    return true;
+}
+
 static const struct command {
     const char *name;
     bool (*run)(json_object **out, hm_supervisor *self, json_object *request, hm_error *err);
@@ -125,7 +140,7 @@ static const struct command {
 } commands[] = {
     { "ps", run_ps, HM_AT_ONCE },          { "reload", run_reload, HM_WHEN_READY },
     { "scale", run_scale, HM_WHEN_READY }, { "restart", run_restart, HM_WHEN_READY },
-    { "stop", run_stop, HM_AT_EXIT },
+    { "stop", run_stop, HM_AT_EXIT },      { "servers", run_servers, HM_AT_ONCE },
 };
 
 static bool dispatch(json_object **result, hm_answer_time *when, hm_supervisor *self,

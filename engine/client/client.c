@@ -36,8 +36,7 @@ static bool open_store(hm_client *client, const hm_client_options *options, hm_e
         hm_fail(err, HM_INVALID, "a client needs a configuration file or a Redis URL");
         goto done;
     }
-    ok = check_name(space, "namespace", err) &&
-         hm_store_open(&client->store, url, space, config.partitions, err) &&
+    ok = check_name(space, "namespace", err) && hm_store_open(&client->store, url, space, 0, err) &&
          hm_redis_new(&client->listener, url, err);
 done:
     hm_config_free(&config);

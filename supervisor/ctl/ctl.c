@@ -1,5 +1,6 @@
 #include "supervisor/ctl/ctl.h"
 
+#include "common/control.h"
 #include "common/textfile.h"
 #include "supervisor/ctl/output.h"
 
@@ -20,20 +21,24 @@ static const char *config_path(const hm_ctl *ctl)
     return hm_config_find();
 }
 
-static bool refuse_without_config(hm_error *err)
-{
-    return hm_fail(err, HM_INVALID,
-                   "there is no hotmesh.conf in this folder; name one with -c or $HOTMESH_CONF");
-}
-
 bool ctl_configure(hm_ctl *ctl, hm_error *err)
 {
     const char *path = config_path(ctl);
+    hm_error ignored;
 
     if (!path)
-        return refuse_without_config(err);
+        return hm_fail(
+            err, HM_INVALID,
+            "there is no hotmesh.conf in this folder; name one with -c or $HOTMESH_CONF");
+    if (ctl->configured || hm_config_load(&ctl->config, path, err))
+        return ctl->configured = true;
+
+    /* A slip in the file must not lock its operator out of a system that is running. */
     hm_config_free(&ctl->config);
-    return hm_config_load(&ctl->config, path, err);
+    ctl->configured = !ctl->command->offline && hm_control_recover(&ctl->config, path, &ignored);
+    if (ctl->configured)
+        ctl_complain("%s; going by the supervisor that is running", err->message);
+    return ctl->configured;
 }
 
 bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
@@ -57,13 +62,17 @@ bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
 
 bool ctl_connect(hm_ctl *ctl, hm_error *err)
 {
-    const hm_client_options *options = HM_OPTIONS(
-        hm_client_options, .config = config_path(ctl), .redis_url = ctl_option(ctl, OPT_REDIS),
-        .space = ctl_option(ctl, OPT_NAMESPACE), .app = ctl_option(ctl, OPT_APP));
+    hm_client_options options =
+        *HM_OPTIONS(hm_client_options, .redis_url = ctl_option(ctl, OPT_REDIS),
+                    .space = ctl_option(ctl, OPT_NAMESPACE), .app = ctl_option(ctl, OPT_APP));
 
-    if (!options->config && !options->redis_url)
-        return refuse_without_config(err);
-    return hm_client_open(&ctl->client, options, err);
+    if (!options.redis_url || config_path(ctl)) {
+        if (!ctl_configure(ctl, err))
+            return false;
+        options.redis_url = options.redis_url ? options.redis_url : ctl->config.redis.url;
+        options.space = options.space ? options.space : ctl->config.space;
+    }
+    return hm_client_open(&ctl->client, &options, err);
 }
 
 bool ctl_take_stdin(hm_ctl *ctl, hm_error *err)

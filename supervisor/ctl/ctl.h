@@ -97,6 +97,7 @@ struct hm_ctl {
     ctl_given options[OPT_COUNT];
     bool json;
 
+    bool configured;
     hm_config config;  /* once ctl_configure has succeeded */
     hm_limits limits;  /* once ctl_limits has */
     hm_client *client; /* once ctl_connect has */

@@ -91,6 +91,20 @@ def test_a_bad_file_changes_nothing(working, name, text, cause):
     assert run_job(system) == 7
 
 
+@pytest.mark.parametrize("slip", ["engine = {", "retension = 5;"])
+def test_a_slip_in_the_file_does_not_lock_the_operator_out(working, slip):
+    system = working(ECHO)
+    before = processes(system)
+    system.configure(f'# data_dir = "old";\n{slip}')
+    refusal = system.ctl("reload")
+    assert refusal.status == 2 and "hotmesh.conf:" in refusal.error["message"]
+    assert "going by the supervisor that is running" in system.ctl("ps").err
+    assert processes(system) == before
+    assert run_job(system) == 7
+    system.ok("stop")
+    assert system.ctl("ps").status == 2
+
+
 def test_reload_says_why_it_refused(working):
     system = working(ECHO)
     system.write("app.yaml", MANIFEST.replace("type: worker", "type: wroker"))
