@@ -7,6 +7,7 @@ tests_unit_libunit_la_SOURCES += tests/unit/manifest.c tests/unit/manifest.h
 LDADD = tests/unit/libunit.la libcore.la $(CHECK_LIBS)
 
 unit_tests =
+unit_tests += tests/unit/common
 unit_tests += tests/unit/config
 unit_tests += tests/unit/expr
 unit_tests += tests/unit/expr_append
