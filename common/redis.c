@@ -353,7 +353,7 @@ static struct known_script *script_being_loaded(hm_redis *redis, uint64_t comman
 
 bool hm_redis_receive_any(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_error *err)
 {
-    const hm_resp *reply;
+    const hm_resp *reply = NULL;
     struct known_script *known;
 
     if (!hm_redis_flush(redis, err))

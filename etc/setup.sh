@@ -18,6 +18,15 @@ cores() {
     nproc 2>/dev/null || echo 1
 }
 
+# The python3 on PATH need not be the one that Debian's pytest was installed for.
+test_python() {
+    if /usr/bin/python3 -c 'import pytest' 2>/dev/null; then
+        echo /usr/bin/python3
+    else
+        echo python3
+    fi
+}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
     output=$("$@" 2>&1 </dev/null) && return
