@@ -27,7 +27,7 @@ static bool eval_ending(hm_ending *out, hm_visit *visit, hm_error *err)
     out->quiet = hm_is_false(throws);
     out->code = code_of(arena, code);
     out->descend = hm_is_true(descend);
-    out->expire = hm_numeric(arena, expire);
+    out->expire = hm_seconds(arena, expire);
     return true;
 }
 
@@ -52,7 +52,8 @@ static bool interrupt_other(hm_visit *visit, hm_error *err)
 
     if (!eval_ending(&ending, visit, err))
         return false;
-    hm_send_interrupt(visit->turn, &(hm_address){ .jid = visit->entry->child }, &ending);
+    if (visit->entry->child.len)
+        hm_send_interrupt(visit->turn, &(hm_address){ .jid = visit->entry->child }, &ending);
     return true;
 }
 
@@ -63,7 +64,8 @@ bool hm_enter_interrupt(hm_visit *visit, hm_error *err)
 
     if (!hm_eval_text(&target, visit, visit->activity->interrupt.target, "target", err))
         return false;
-    if (target.len && !hm_str_eq(target, visit->turn->draft->jid)) {
+    /* A target that turns out to be nothing is an unknown job, and never this one. */
+    if (visit->activity->interrupt.target && !hm_str_eq(target, visit->turn->draft->jid)) {
         visit->entry->child = target;
         hm_pass_through(visit, interrupt_other);
         return true;

@@ -106,7 +106,7 @@ static void begin_retention(hm_visit *visit, double seconds)
     }
     if (isnan(seconds)) {
         if (hm_eval(&expire, visit, visit->activity->graph->expire, "the graph's expire", &err))
-            seconds = hm_numeric(turn->arena, expire);
+            seconds = hm_seconds(turn->arena, expire);
         else if (!turn->draft->life.error.ptr)
             hm_record_failure(visit,
                               error_object(turn, HM_FAILED, hm_str_of(err.message), HM_NO_STR));
@@ -231,7 +231,8 @@ static void delete_job(hm_turn *turn, const char *fate)
 {
     hm_draft *draft = turn->draft;
 
-    if (draft->life.status > 0)
+    /* Withdrawing needs the job's version, which may be the very thing that a stuck job lacks. */
+    if (hm_draft_state(draft) == HM_JOB_RUNNING)
         hm_withdraw_all(turn);
     if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)
         disappoint(turn, fate);

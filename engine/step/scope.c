@@ -197,3 +197,13 @@ double hm_numeric(hm_arena *arena, hm_value value)
 {
     return value.type == HM_NUMBER || hm_as_str(value).len ? hm_to_number(arena, value) : NAN;
 }
+
+double hm_seconds(hm_arena *arena, hm_value value)
+{
+    int64_t ms;
+    hm_error ignored;
+
+    if (value.type == HM_STRING && hm_duration_parse(&ms, value.string, &ignored))
+        return (double)ms / 1000;
+    return hm_numeric(arena, value);
+}

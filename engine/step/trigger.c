@@ -62,8 +62,7 @@ static bool fill_head(hm_turn *turn, const hm_launch *launch, const hm_activity 
     if (!hm_eval_on_payload(&head->key, world, launch->model, trigger, trigger->stats.key,
                             launch->data, err))
         return hm_wrap(err, "stats.key");
-    if (head->key.len)
-        head->bucket = hm_bucket_name(turn->arena, turn->now_ms, trigger->stats.bucket_ms);
+    head->bucket = hm_bucket_name(turn->arena, turn->now_ms, trigger->stats.bucket_ms);
     return true;
 }
 

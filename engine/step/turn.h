@@ -128,6 +128,9 @@ hm_record *hm_find_ancestor(hm_visit *visit, const hm_activity *activity);
 /* A number, or text that is one; else NaN. */
 double hm_numeric(hm_arena *arena, hm_value value);
 
+/* The same, or a duration such as "7d". */
+double hm_seconds(hm_arena *arena, hm_value value);
+
 /* data.c */
 
 /* Evaluates job.maps, and writes all of them or none. */

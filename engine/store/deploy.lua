@@ -12,10 +12,10 @@ for i = 4, #ARGV do
     symbols = symbols + redis.call('HSETNX', KEYS[6], ARGV[i], string.format('%d', symbols))
 end
 
+redis.call('HSETNX', KEYS[5], hash, source)
 if before ~= hash then
     local time = redis.call('TIME')
     local now = string.format('%d', time[1] * 1000000 + time[2])
-    redis.call('HSET', KEYS[5], hash, source)
     redis.call('HSET', KEYS[4], hash, now .. ' ' .. label)
     redis.call('HSET', KEYS[3], label, hash)
     redis.call('HSETNX', KEYS[1], app, '')
