@@ -1,6 +1,7 @@
 /*
  * The indexes of a request are numbered: by bucket, then facet, then partition. An event that goes
- * on with one has "index" and "offset" for its place, and "asked" for the time of the request.
+ * on with one has "index" and "offset" for its place, "asked" for the time of the request, and
+ * "scrubbed" for the end of the last bucket whose counts it has dropped.
  */
 #include "scout/fanout.h"
 
@@ -18,7 +19,7 @@ typedef struct fan {
     hm_str id;
     hm_selection selection;
     hm_array facets;
-    int64_t indexes, index, offset, asked_ms;
+    int64_t indexes, index, offset, asked_ms, scrubbed;
     size_t sent, budget;
 } fan;
 
@@ -56,14 +57,34 @@ static bool signal_job(fan *f, hm_str jid, hm_error *err)
     return hm_match_signal(f->matcher, f->event->app, signal, f->id, f->sent++, err);
 }
 
-static void finish_index(fan *f, const place *p)
+static void unindex(const fan *f, const place *p, int partition, int64_t count)
 {
     hm_arena *arena = f->matcher->arena;
 
+    hm_ops_append(f->matcher->ops, hm_inbox_key(p->shelf.store, arena, partition),
+                  hm_event_label(arena, HM_EVENT_UNINDEX, f->event->app),
+                  hm_unindex_text(arena, f->selection.key, p->bucket, p->facet, count));
+}
+
+/* A bucket's counts go from every partition, also from those that had no job of this facet. */
+static void scrub_index(fan *f, const place *p)
+{
+    int partitions = p->shelf.store->partitions;
+    int64_t per_bucket = (int64_t)f->facets.count * partitions;
+
+    unindex(f, p, p->shelf.partition, f->offset);
+    if (f->index < f->scrubbed)
+        return;
+    for (int i = 0; i < partitions; i++)
+        if (i != p->shelf.partition)
+            unindex(f, p, i, 0);
+    f->scrubbed = (f->index / per_bucket + 1) * per_bucket;
+}
+
+static void finish_index(fan *f, const place *p)
+{
     if (f->offset && hm_is_true(hm_get(f->event->body, "scrub")))
-        hm_ops_append(f->matcher->ops, hm_inbox_key(p->shelf.store, arena, p->shelf.partition),
-                      hm_event_label(arena, HM_EVENT_UNINDEX, f->event->app),
-                      hm_unindex_text(arena, f->selection.key, p->bucket, p->facet, f->offset));
+        scrub_index(f, p);
     f->index++;
     f->offset = 0;
 }
@@ -131,6 +152,7 @@ bool hm_fan_out(hm_matcher *matcher, const hm_event *event, hm_str id, hm_error 
         .index = HM_MAX(index, 0),
         .offset = HM_MAX(offset, 0),
         .asked_ms = hm_as_int(hm_get(body, "asked"), hm_entry_time(id)),
+        .scrubbed = hm_as_int(hm_get(body, "scrubbed"), 0),
         .budget = HM_MIN(JOBS_AT_ONCE, BYTES_AT_ONCE / event->text.len + 1),
     };
 
@@ -140,6 +162,7 @@ bool hm_fan_out(hm_matcher *matcher, const hm_event *event, hm_str id, hm_error 
     if (f.index < f.indexes) {
         hm_set(arena, body, "index", hm_number((double)f.index));
         hm_set(arena, body, "offset", hm_number((double)f.offset));
+        hm_set(arena, body, "scrubbed", hm_number((double)f.scrubbed));
         hm_set(arena, body, "asked", hm_number((double)f.asked_ms));
         hm_ops_append(matcher->ops, hm_inbox_key(matcher->store, arena, HM_SIGNAL_LOG),
                       hm_event_label(arena, HM_EVENT_FAN_OUT, event->app),

@@ -87,6 +87,8 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
     hm_set(arena, answer, "version", hm_string(job->head.version));
     hm_set(arena, answer, "created", hm_client_time(client, job->head.created_us / 1000));
     hm_set(arena, answer, "updated", hm_client_time(client, job->life.updated_ms));
+    if (job->life.expires_ms)
+        hm_set(arena, answer, "expires", hm_client_time(client, job->life.expires_ms));
     hm_set(arena, answer, "error", hm_draft_error(job));
     hm_set(arena, answer, "stuck", hm_string(job->life.stuck));
     hm_set(arena, answer, "open", open);

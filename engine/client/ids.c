@@ -137,7 +137,7 @@ static bool try_ids(hm_str *result, hm_client *client, void *argument, hm_error 
         !find_facets(&facets, &survey, r->facets, err))
         return false;
 
-    hm_value answer = hm_survey_result(&survey), segments = hm_array_new(arena);
+    hm_value answer = hm_survey_result(&survey, "start"), segments = hm_array_new(arena);
     for (int64_t i = 0; i < survey.selection.buckets; i++) {
         hm_value segment = hm_object_new(arena);
 

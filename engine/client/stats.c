@@ -170,7 +170,7 @@ static bool try_stats(hm_str *result, hm_client *client, void *argument, hm_erro
         !hm_survey_sweep(&survey, (hm_sweep){ ask_extremes, hear_fields, &found }, err))
         return false;
 
-    hm_value answer = hm_survey_result(&survey);
+    hm_value answer = hm_survey_result(&survey, "end");
     hm_set(arena, answer, "count", hm_number((double)hm_as_int(hm_get(found.all, "jobs"), 0)));
     hm_set(arena, answer, "measures", list_measures(arena, found.all));
     if (!hm_is_true(hm_get(survey.query, "sparse")))

@@ -57,15 +57,14 @@ hm_value hm_survey_time(const hm_survey *survey, int64_t bucket)
     return hm_string(hm_buf_str(&text));
 }
 
-hm_value hm_survey_result(const hm_survey *survey)
+hm_value hm_survey_result(const hm_survey *survey, const char *echoed)
 {
-    static const char *const echoed[] = { "range", "start", "end" };
     hm_value result = hm_object_new(survey->arena);
 
     hm_set(survey->arena, result, "key", hm_string(survey->selection.key));
     hm_set(survey->arena, result, "granularity", hm_string(survey->trigger->stats.granularity));
-    for (size_t i = 0; i < HM_COUNT(echoed); i++)
-        hm_set(survey->arena, result, echoed[i], hm_get(survey->query, echoed[i]));
+    hm_set(survey->arena, result, "range", hm_get(survey->query, "range"));
+    hm_set(survey->arena, result, echoed, hm_get(survey->query, echoed));
     return result;
 }
 

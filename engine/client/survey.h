@@ -25,8 +25,8 @@ hm_str hm_survey_bucket(const hm_survey *survey, int64_t bucket);
 /* 2031-03-04T09:15Z, or "0". */
 hm_value hm_survey_time(const hm_survey *survey, int64_t bucket);
 
-/* A result, with its key, its granularity and what it echoes of the query. */
-hm_value hm_survey_result(const hm_survey *survey);
+/* A result, with its key, its granularity, and the query's range and member `echoed`. */
+hm_value hm_survey_result(const hm_survey *survey, const char *echoed);
 
 /* One command for each bucket in each partition. `ask` queues it, and `hear` gets its reply. */
 typedef struct hm_sweep {

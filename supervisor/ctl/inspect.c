@@ -95,15 +95,11 @@ bool ctl_describe(hm_ctl *ctl, hm_error *err)
 void ctl_show_description(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {
-        { "job", "jid", CELL_TEXT },
-        { "topic", "topic", CELL_TEXT },
-        { "version", "version", CELL_TEXT },
-        { "state", "state", CELL_TEXT },
-        { "error", "error", CELL_TEXT },
-        { "stuck", "stuck", CELL_TEXT },
-        { "created", "created", CELL_TIME },
-        { "updated", "updated", CELL_TIME },
-        { 0 },
+        { "job", "jid", CELL_TEXT },         { "topic", "topic", CELL_TEXT },
+        { "version", "version", CELL_TEXT }, { "state", "state", CELL_TEXT },
+        { "error", "error", CELL_TEXT },     { "stuck", "stuck", CELL_TEXT },
+        { "created", "created", CELL_TIME }, { "updated", "updated", CELL_TIME },
+        { "expires", "expires", CELL_TIME }, { 0 },
     };
     static const ctl_column columns[] = {
         { "ACTIVITY", "activity", CELL_TEXT },
