@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from flows import Flow
 from harness import System
 from supervised import MANIFEST, config_with
 from worker_rig import Rig
@@ -77,3 +78,9 @@ def working(new_system):
         made.write("app.yaml", MANIFEST)
         return made.start()
     return start
+
+
+@pytest.fixture
+def flow(shared, app):
+    """Deploys graphs, each given as YAML, as the test's own app on the shared system."""
+    return Flow(shared, app).deploy
