@@ -38,6 +38,7 @@ libcore_la_SOURCES += \
 	engine/step/interrupt.c \
 	engine/step/job.c engine/step/job.h \
 	engine/step/life.c \
+	engine/step/open.c \
 	engine/step/record.c engine/step/record.h \
 	engine/step/scope.c \
 	engine/step/signal.c \

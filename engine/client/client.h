@@ -68,7 +68,7 @@ hm_value hm_client_time(hm_client *client, int64_t ms);
 bool hm_client_load(hm_draft *out, hm_job *job, hm_client *client, hm_str jid, bool whole,
                     hm_error *err);
 
-/* A whole call that reads a job and makes its result with `view`. */
+/* A whole call that reads a job and makes its result with `view`, again if that lacked fields. */
 typedef bool hm_job_view(hm_str *result, hm_client *client, hm_draft *job, hm_error *err);
 bool hm_client_view(const char **out, hm_client *client, const char *jid, bool whole,
                     hm_job_view *view, hm_error *err);

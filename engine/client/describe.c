@@ -75,7 +75,8 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
     hm_history history = { 0 };
 
     /* A stuck job's version may be the very thing that is missing. */
-    if (job->life.status > 0 && !hm_history_read(&history, client, job, err) &&
+    if (job->life.status > 0 &&
+        !hm_history_read(&history, client, job, hm_maybe_open_runs(job), err) &&
         (!job->life.stuck.ptr || hm_client_was_cut_off(client, err)))
         return false;
     HM_EACH (moment, history)
@@ -98,5 +99,5 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
 
 bool hm_describe(const char **out, hm_client *client, const char *jid, hm_error *err)
 {
-    return hm_client_view(out, client, jid, true, view_description, err);
+    return hm_client_view(out, client, jid, false, view_description, err);
 }

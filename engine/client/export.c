@@ -189,7 +189,7 @@ static bool view_export(hm_str *result, hm_client *client, hm_draft *job, hm_err
     hm_value answer = hm_object_new(arena);
     hm_history history;
 
-    if (!hm_history_read(&history, client, job, err))
+    if (!hm_history_read(&history, client, job, hm_draft_names(job), err))
         return false;
     hm_set(arena, answer, "dependencies", describe_dependencies(job, history));
     hm_set(arena, answer, "process", describe_process(job, history));

@@ -11,10 +11,9 @@ static int by_run(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_error *err)
+bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs names,
+                     hm_error *err)
 {
-    hm_strs names = hm_draft_names(job);
-
     *out = (hm_history){ 0 };
     HM_EACH (name, names) {
         hm_moment moment = { .record = hm_record_read(job, *name) };

@@ -15,7 +15,8 @@ typedef struct hm_moment {
 /* By run, in the order of entry, and then by reply. */
 typedef HM_VECTOR(hm_moment) hm_history;
 
-/* The job must have been loaded whole. */
-bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_error *err);
+/* Of the fields with these names, those that are records. */
+bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs names,
+                     hm_error *err);
 
 #endif

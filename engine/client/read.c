@@ -23,6 +23,20 @@ typedef struct reading {
     hm_job_view *view;
 } reading;
 
+/* Loads what the view asked for in vain, and opens the draft afresh. */
+static bool supply(hm_draft *draft, hm_job *job, hm_client *client, hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    hm_shelf shelf = hm_shelf_of(&client->store, arena, client->app, draft->jid);
+    hm_load load = { job, hm_job_key(&shelf, draft->jid) };
+
+    if (draft->needs_all ? !hm_load_whole(client->store.redis, load, arena, err)
+                         : !hm_load_fields(client->store.redis, load, draft->missing, arena, err))
+        return false;
+    hm_draft_open(draft, job, client->app, draft->jid, arena);
+    return true;
+}
+
 static bool try_read(hm_str *result, hm_client *client, void *argument, hm_error *err)
 {
     const reading *request = argument;
@@ -31,6 +45,8 @@ static bool try_read(hm_str *result, hm_client *client, void *argument, hm_error
     bool ok = hm_client_load(&draft, &job, client, hm_str_of(request->jid), request->whole, err) &&
               request->view(result, client, &draft, err);
 
+    while (ok && (draft.needs_all || draft.missing.count))
+        ok = supply(&draft, &job, client, err) && request->view(result, client, &draft, err);
     hm_job_clear(&job);
     return ok;
 }

@@ -90,18 +90,11 @@ static void withdraw(hm_visit *visit)
 
 void hm_withdraw_all(hm_turn *turn)
 {
-    hm_strs names = hm_draft_names(turn->draft);
-    HM_VECTOR(hm_record *) open = { 0 };
-    hm_record *record;
+    hm_strs open = hm_open_runs(turn);
     hm_visit visit;
 
-    HM_EACH (name, names)
-        hm_turn_record(turn, *name);
-    for (size_t cursor = 0; (record = hm_map_next(&turn->records, &cursor));)
-        if (record->open)
-            HM_PUSH(turn->arena, open, record);
-    HM_EACH (entry, open)
-        if (hm_visit_entry(&visit, turn, *entry))
+    HM_EACH (name, open)
+        if (hm_visit_entry(&visit, turn, hm_turn_record(turn, *name)))
             withdraw(&visit);
     turn->arrivals.count = 0;
 }

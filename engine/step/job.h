@@ -10,6 +10,7 @@
  *     @7           the stream id of run 7's latest task; only the commit script knows it
  *     =7:GUID      run 7 has taken this pending reply
  *     >0           a dependent
+ *     +            the open runs of a long job (open.c)
  *     _NAME -NAME  search and marker fields
  *
  * The first five are always loaded. A long history is loaded only where a step asks for it.

@@ -90,6 +90,9 @@ bool hm_check_payload(hm_value value, size_t bytes, const char *what, const hm_l
 /* Names a rule's `actual` expression, so that waits of any version can be filed under it. */
 hm_str hm_rule_id(hm_arena *arena, const hm_rule *rule);
 
+/* Names of fields, among which are the entries of all the open runs. */
+hm_strs hm_maybe_open_runs(hm_draft *draft);
+
 /* The entries of a job's list of dependents: {"type", "topic", "gid", "jid"}. */
 hm_value hm_dependent(hm_draft *draft, int64_t index);
 

@@ -34,6 +34,8 @@ static void save_records(hm_turn *turn)
 
 bool hm_turn_close(hm_turn *turn)
 {
+    if (turn->draft->exists)
+        hm_list_open_runs(turn);
     if (hm_turn_lacks_something(turn))
         return false;
     if (turn->draft->exists) {

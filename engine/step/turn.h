@@ -4,6 +4,7 @@
  *     step.c     the table of events
  *     flow.c     the table of activity types; entering, replies and transitions
  *     life.c     announcements, the end of a job, retention and dependents
+ *     open.c     which runs are open
  *     scope.c    what a path means
  *     data.c     job.maps
  *     the rest   one activity type each
@@ -130,6 +131,14 @@ double hm_numeric(hm_arena *arena, hm_value value);
 
 /* The same, or a duration such as "7d". */
 double hm_seconds(hm_arena *arena, hm_value value);
+
+/* open.c */
+
+/* The names of the open runs' entries. */
+hm_strs hm_open_runs(hm_turn *turn);
+
+/* At the end of a turn, brings a long job's list of them up to date. */
+void hm_list_open_runs(hm_turn *turn);
 
 /* data.c */
 

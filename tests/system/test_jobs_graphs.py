@@ -1,6 +1,7 @@
 """Transitions, diamonds, cycles, thresholds and computed topics."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -250,6 +251,10 @@ CHILD = """
     """
 
 
+def bytes_sent(redis):
+    return int(re.search(r"total_net_output_bytes:(\d+)", redis.call("INFO", "stats"))[1])
+
+
 def park_a_long_history(flow):
     """Leaves job "j" waiting, under an engine that has none of it in memory."""
     hub = flow(LONG, CHILD)
@@ -268,6 +273,27 @@ def test_a_long_history_goes_on_under_a_new_engine(flow):
     hub.ok("signal", "told", {"id": "j"})
     assert hub.result("j") == {"seen": ["first", "early", 300]}
     assert len(hub.ok("export", "j")["process"]["0"]["0"]) == 301 + 2
+
+
+def test_a_long_history_is_described_and_interrupted_without_being_read(flow):
+    hub = park_a_long_history(flow)
+    redis = hub.system.redis()
+    sent = bytes_sent(redis)
+    assert [run["activity"] for run in hub.waits("j", 2)] == ["aside", "hear"]
+    hub.ok("interrupt", "j")
+    assert hub.worker("aside").backlog() == 0
+    assert bytes_sent(redis) - sent < len(str(hub.ok("raw", "j"))) / 2
+
+
+def test_each_of_many_queued_tasks_is_withdrawn(flow):
+    hub = flow(SPIN.replace("top: [", "top: [ { to: work },").replace(
+        "activities:", "activities:\n      work: { type: worker, topic: work }"))
+    hub.start("j", {"rounds": 299})
+    eventually(lambda: hub.worker("work").backlog() == 300)
+    hub.system.ok("restart", "engine")
+    hub.waits("j", 300)
+    hub.ok("interrupt", "j")
+    assert hub.worker("work").backlog() == 0
 
 
 def test_a_long_history_is_scrubbed_whole_under_a_new_engine(flow):
