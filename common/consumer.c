@@ -345,6 +345,7 @@ void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_s
     hm_words_add(&keys, "%S %S", feed->lease, feed->stream);
     hm_words_append(&keys, &batch->absent);
     hm_words_append(&keys, &batch->ops.keys);
+    hm_words_str(&keys, consumer->bell);
     hm_words_add(&args, "%S %S %S %S %I", hm_str_of(feed->token), hm_str_of(feed->cursor), last,
                  id_after(arena, last), (int64_t)batch->absent.count);
     hm_words_append(&args, &batch->ops.words);
