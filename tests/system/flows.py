@@ -97,7 +97,9 @@ class Flow(App):
     def kept_for(self, jid: str) -> int | None:
         """The seconds from a job's last step to its deletion."""
         job = self.ok("describe", jid)
-        return round(seconds(job["expires"]) - seconds(job["updated"])) if "expires" in job else None
+        if "expires" not in job:
+            return None
+        return round(seconds(job["expires"]) - seconds(job["updated"]))
 
     def dead_letters(self, count: int) -> list[Json]:
         """Oldest first, once the app has that many."""

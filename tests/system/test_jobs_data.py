@@ -165,7 +165,10 @@ def test_an_expression_that_throws_is_error_500_once(flow, keys, replies):
         activities:
           t: { type: trigger }
           work: { type: worker, topic: work, %s }
-          rescue: { type: worker, topic: rescue, input: { maps: { e: '{work.output.metadata.$error}' } } }
+          rescue:
+            type: worker
+            topic: rescue
+            input: { maps: { e: '{work.output.metadata.$error}' } }
         transitions: { t: [ { to: work } ], work: [ { to: rescue, conditions: { code: 500 } } ] }
         """ % keys)
     hub.start("j", {"text": "{"})

@@ -3,6 +3,8 @@
 from flows import Listener, rule
 from harness import eventually
 
+HAS_CHILD = "{ '@pipe': [ [ '{t.output.data.child}', 1, 0 ], [ '{@conditional.ternary}' ] ] }"
+
 # One graph for every generation: a job awaits `child` if its payload has one, waits for a signal if
 # it has `hold`, and otherwise ends at once.
 FAMILY = """
@@ -29,11 +31,11 @@ FAMILY = """
       hold: { type: hook }
     transitions:
       t:
-        - { to: call, conditions: { match: [ { expected: true, actual: %s } ] } }
-        - { to: hold, conditions: { match: [ { expected: true, actual: '{t.output.data.hold}' } ] } }
+        - { to: call, conditions: { match: [ { expected: 1, actual: %s } ] } }
+        - to: hold
+          conditions: { match: [ { expected: true, actual: '{t.output.data.hold}' } ] }
     hooks: { %s }
-    """ % ("{ '@pipe': [ [ '{t.output.data.child}', true, false ], [ '{@conditional.ternary}' ] ] }",
-           rule("release", "hold"))
+    """ % (HAS_CHILD, rule("release", "hold"))
 
 
 def start(hub, jid, **payload):
@@ -125,7 +127,8 @@ def test_an_origin_that_expires_takes_its_dependents_with_it(flow):
     assert hub.failure("caller")["code"] == 410
     for jid in "origin", "running", "tied", "grandchild":
         hub.becomes(jid, "gone")
-    assert {job["jid"] for job in hub.ok("jobs")["jobs"]} == {"caller", "timed", "for-ever", "beside"}
+    assert {job["jid"] for job in hub.ok("jobs")["jobs"]} == {
+        "caller", "timed", "for-ever", "beside"}
     start(hub, "last")
     assert [job["metadata"]["jid"] for job in listener.until("last")] == [
         "origin", "running", "caller"]

@@ -25,7 +25,7 @@ def keys_that_mention(hub, text):
     """Of the timers and the waits."""
     redis = hub.system.redis()
     keys = redis.call("KEYS", "*:timers") + redis.call("KEYS", "*:waits")
-    return [key for key in keys if any(text in member for member in redis.call("ZRANGE", key, 0, -1))]
+    return [key for key in keys if text in "".join(redis.call("ZRANGE", key, 0, -1))]
 
 
 @pytest.mark.parametrize("command", ["interrupt", "scrub"])
@@ -108,7 +108,9 @@ KEPT = """
       t: { type: trigger }
       work: { type: worker, topic: work, persist: '{$self.output.data.persist}' }
     transitions:
-      t: [ { to: work, conditions: { match: [ { expected: true, actual: '{t.output.data.work}' } ] } } ]
+      t:
+        - to: work
+          conditions: { match: [ { expected: true, actual: '{t.output.data.work}' } ] }
     """
 
 

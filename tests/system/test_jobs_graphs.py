@@ -87,7 +87,8 @@ LISTENER = """
     transitions:
       t:
         - { to: work }
-        - { to: other, conditions: { match: [ { expected: true, actual: '{t.output.data.two}' } ] } }
+        - to: other
+          conditions: { match: [ { expected: true, actual: '{t.output.data.two}' } ] }
       work: [ { to: after } ]
     """
 
@@ -117,7 +118,10 @@ def computed(kind):
     return """
         activities:
           t: { type: trigger }
-          send: { type: %s, topic: '{t.output.data.topic}', job: { maps: { v: '{$self.output.data.v}' } } }
+          send:
+            type: %s
+            topic: '{t.output.data.topic}'
+            job: { maps: { v: '{$self.output.data.v}' } }
         transitions: { t: [ { to: send } ] }
         """ % kind
 
@@ -155,7 +159,10 @@ def test_a_cycle_evaluates_its_input_once(flow):
     hub = flow("""
         activities:
           t: { type: trigger }
-          top: { type: hook, output: { maps: { n: 0 } }, job: { maps: { n: '{$self.output.data.n}' } } }
+          top:
+            type: hook
+            output: { maps: { n: 0 } }
+            job: { maps: { n: '{$self.output.data.n}' } }
           work: { type: worker, topic: work, input: { maps: { n: '{top.output.data.n}' } } }
           again: { type: cycle, ancestor: top, input: { maps: { n: %s } } }
         transitions: { t: [ { to: top } ], top: [ { to: work } ],

@@ -180,7 +180,8 @@ def test_junk_on_an_inbox_goes_to_the_dead_letters(flow, log):
 
 
 @pytest.mark.parametrize("log, kinds", [
-    ("0", "reply begin resume spawn refused lost retry wake expire deliver timedout depend unindex"),
+    ("0", "reply begin resume spawn refused lost retry wake expire deliver timedout depend "
+          "unindex"),
     ("signals", "signal opened closed timeout returned fanout settle lapse lapsed"),
 ], ids=["engine", "signal scout"])
 def test_events_with_members_of_the_wrong_types_harm_nothing(flow, log, kinds):

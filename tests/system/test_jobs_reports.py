@@ -152,7 +152,8 @@ def test_export_tells_the_whole_history_in_order(flow):
 
 def test_the_timeline_has_both_runs_of_a_diamonds_end(flow):
     hub = flow("""
-        activities: { t: { type: trigger }, a: { type: hook }, b: { type: hook }, z: { type: hook } }
+        activities: { t: { type: trigger }, a: { type: hook }, b: { type: hook },
+                      z: { type: hook } }
         transitions: { t: [ { to: a }, { to: b } ], a: [ { to: z } ], b: [ { to: z } ] }
         """)
     hub.ok("run", "go", {}, "--id", "j")
@@ -213,7 +214,8 @@ def test_jobs_are_listed_by_state_and_topic(flow):
     hub.ok("interrupt", "interrupted")
     hub.start("done", topic="quick")
     states = ["done", "interrupted", "pending", "running", "failed"]
-    assert [(job["jid"], job["state"]) for job in hub.ok("jobs")["jobs"]] == list(zip(states, states))
+    listed = hub.ok("jobs")["jobs"]
+    assert [job["jid"] for job in listed] == [job["state"] for job in listed] == states
     for state in states:
         assert [job["jid"] for job in hub.ok("jobs", "--state", state)["jobs"]] == [state]
     assert [job["jid"] for job in hub.ok("jobs", "--topic", "quick")["jobs"]] == ["done"]

@@ -14,7 +14,10 @@ GATED = """
     activities:
       t: { type: trigger }
       gate: { type: worker, topic: gate }
-      hear: { type: hook, sleep: '{t.output.data.sleep}', job: { maps: { got: '{$self.hook.data}' } } }
+      hear:
+        type: hook
+        sleep: '{t.output.data.sleep}'
+        job: { maps: { got: '{$self.hook.data}' } }
       log: { type: worker, topic: log, input: { maps: { n: '{hear.hook.data.n}' } } }
     transitions:
       t: [ { to: gate } ]
@@ -172,7 +175,8 @@ def test_no_timer_is_early(flow):
           nap:
             type: hook
             sleep: '{t.output.data.sleep}'
-            job: { maps: { woke: '{$self.hook.data.timestamp}', from: '{$self.output.metadata.ac}' } }
+            job:
+              maps: { woke: '{$self.hook.data.timestamp}', from: '{$self.output.metadata.ac}' }
         transitions: { t: [ { to: nap } ] }
         """)
     sleeps = {0.0001: 1, 0.07: 70, "250ms": 250, "0.1": 100, **{n / 1000: n for n in range(1, 200)}}

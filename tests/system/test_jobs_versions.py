@@ -123,7 +123,8 @@ def test_with_follow_a_removed_activity_is_taken_from_the_jobs_own_version(flow)
           gone: { type: worker, topic: gone, job: { maps: { gone: '{$self.output.data.v}' } } }
           also_gone: { type: hook, job: { maps: { also: true } } }
           end: { type: hook, job: { maps: { by: one } } }
-        transitions: { t: [ { to: gone } ], gone: [ { to: also_gone } ], also_gone: [ { to: end } ] }
+        transitions: { t: [ { to: gone } ], gone: [ { to: also_gone } ],
+                       also_gone: [ { to: end } ] }
         """)
     park(hub, "j")
     flow(graph("two"), version="2", more=FOLLOW)
