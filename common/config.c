@@ -160,8 +160,7 @@ static bool derive_postgres_url(hm_config *config, const hm_given *root, hm_erro
         return hm_given_fail(&postgres, err,
                              "has \"programs\", which is for the embedded server, and a \"url\"");
     }
-    if (!config->postgres.enabled)
-        config->postgres.url = NULL;
+    config->settings.escalations = config->postgres.enabled;
     config->postgres.embedded = config->postgres.enabled && !config->postgres.url;
     if (!config->postgres.embedded)
         return true;

@@ -61,7 +61,7 @@ typedef struct hm_config {
     } redis;
     struct {
         bool enabled;
-        const char *url; /* the embedded server's too; NULL if not enabled */
+        const char *url; /* the embedded server's too */
         bool embedded;
         const char *password;
         const char *programs; /* the embedded server's folder; NULL: whichever is installed */

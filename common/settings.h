@@ -16,13 +16,15 @@ typedef struct hm_settings {
     int64_t stats_retention_ms;       /* of a stats bucket, from its last write */
     int64_t signal_retention_ms;      /* of a signal that finds no wait */
     int64_t dead_letter_retention_ms; /* of what could not be delivered */
+    int64_t escalations;              /* 0 where Postgres is disabled */
 } hm_settings;
 
-#define HM_DEFAULT_SETTINGS                                   \
-    ((hm_settings){ .limits = HM_DEFAULT_LIMITS,              \
-                    .retention_ms = HM_DAY_MS,                \
-                    .stats_retention_ms = 90 * HM_DAY_MS,     \
-                    .signal_retention_ms = 10 * HM_MINUTE_MS, \
-                    .dead_letter_retention_ms = 7 * HM_DAY_MS })
+#define HM_DEFAULT_SETTINGS                                    \
+    ((hm_settings){ .limits = HM_DEFAULT_LIMITS,               \
+                    .retention_ms = HM_DAY_MS,                 \
+                    .stats_retention_ms = 90 * HM_DAY_MS,      \
+                    .signal_retention_ms = 10 * HM_MINUTE_MS,  \
+                    .dead_letter_retention_ms = 7 * HM_DAY_MS, \
+                    .escalations = 1 })
 
 #endif

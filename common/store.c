@@ -180,6 +180,12 @@ hm_str hm_key(const hm_store *store, hm_arena *arena, const char *pattern, ...)
     return hm_buf_str(&key);
 }
 
+static const char *const other_logs[] = {
+    [-HM_SIGNAL_LOG] = "signals",
+    [-HM_ACTIVATION_LOG] = "versions",
+    [-HM_ESCALATION_LOG] = "escalations",
+};
+
 hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...)
 {
     hm_buf key = { .arena = arena };
@@ -190,7 +196,7 @@ hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *p
     if (log >= 0)
         hm_buf_int(&key, log);
     else
-        hm_buf_puts(&key, log == HM_SIGNAL_LOG ? "signals" : "versions");
+        hm_buf_puts(&key, other_logs[-log]);
     hm_buf_puts(&key, "}:");
     va_start(args, pattern);
     hm_buf_vjoin(&key, hm_str_of(pattern), &args);

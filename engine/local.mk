@@ -32,6 +32,7 @@ libcore_la_SOURCES += \
 	engine/step/cycle.c \
 	engine/step/data.c \
 	engine/step/draft.c engine/step/draft.h \
+	engine/step/escalation.c \
 	engine/step/event.c engine/step/event.h \
 	engine/step/flow.c \
 	engine/step/hook.c \

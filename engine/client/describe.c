@@ -33,6 +33,9 @@ static bool explain_task(hm_buf *text, hm_client *client, const hm_record *run, 
 
 static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
 {
+    if (run->escalation.ptr)
+        hm_buf_printf(text, "escalation%s%.*s%s", run->role.ptr ? " for role " : "",
+                      HM_STR_ARG(run->role), run->rule.ptr || run->due_ms ? ", or " : "");
     if (run->rule.ptr)
         hm_buf_printf(text, "signal %.*s with key %.*s%s", HM_STR_ARG(run->topic),
                       HM_STR_ARG(run->key), run->due_ms ? ", or " : "");
@@ -64,6 +67,7 @@ static bool describe_run(hm_value list, hm_client *client, const hm_moment *mome
     hm_set(arena, row, "attempt", hm_number((double)run->attempt + 1));
     hm_set(arena, row, "last_error", hm_string(run->last_error));
     hm_set(arena, row, "waiting_for", hm_string(hm_buf_str(&text)));
+    hm_set(arena, row, "escalation", hm_string(run->escalation));
     hm_array_push(arena, list, row);
     return true;
 }

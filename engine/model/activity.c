@@ -159,6 +159,7 @@ static const hm_key activity_keys[] = {
     { "retry", hm_read_retry, MEMBER(retry), WORKER, 0 },
     { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
     { "sleep", hm_read_sleep_expr, MEMBER(sleep), HOOK, 0 },
+    { "escalation", hm_read_escalation, MEMBER(escalation), HOOK, 0 },
     { "ancestor", read_ancestor, MEMBER(ancestor), CYCLE, CYCLE },
 
     { "subtype", NULL, 0, SIGNAL, 0 },

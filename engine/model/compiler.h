@@ -11,6 +11,7 @@
  *   activity.c    the keys of each activity type
  *   stats.c       the stats of a trigger
  *   retry.c       the retry of a worker
+ *   escalation.c  the escalation of a hook
  *   transition.c  transitions and hook rules
  *   flow.c        loops, and which activities lie before which
  *   paths.c       what a '{path}' can see from where it stands
@@ -141,7 +142,7 @@ hm_key_reader hm_read_ignored; /* warns */
 
 /* These fill a `const hm_expr *`, and differ in the literals that they take. */
 hm_key_reader hm_read_expr, hm_read_scalar_expr, hm_read_flag_expr, hm_read_number_expr;
-hm_key_reader hm_read_seconds_expr, hm_read_sleep_expr, hm_read_maps;
+hm_key_reader hm_read_seconds_expr, hm_read_sleep_expr, hm_read_maps, hm_read_deep_expr;
 hm_key_reader hm_read_writes; /* hm_activity */
 
 /* The value of a node, in the model's arena. */
@@ -150,10 +151,14 @@ hm_value hm_literal(hm_compiler *c, const hm_node *node);
 /* Whether the node is a '{path}' or a '{@call}'. */
 bool hm_is_braced(const hm_node *node);
 
+/* Whether it is one of those, or a pipe. */
+bool hm_is_computed(const hm_node *node);
+
 /* Makes the drafts of the present graph, so that they can name each other, then reads each. */
 hm_key_reader hm_read_activities;
-hm_key_reader hm_read_stats; /* hm_stats_spec */
-hm_key_reader hm_read_retry; /* hm_retry */
+hm_key_reader hm_read_stats;      /* hm_stats_spec */
+hm_key_reader hm_read_retry;      /* hm_retry */
+hm_key_reader hm_read_escalation; /* const hm_parameters * */
 hm_key_reader hm_read_transitions, hm_read_hooks;
 
 /* Judges the kept paths, and leaves a claim for each that names another activity. */

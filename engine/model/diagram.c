@@ -94,9 +94,9 @@ static void draw_activity(struct drawing *d, const hm_activity *activity)
     int64_t *number = HM_NEW(d->arena, int64_t);
     hm_str topic = activity->rule ? activity->rule->topic : activity->literal_topic;
     hm_str label =
-        hm_join(d->arena, "%S%s%s%s%S%s", escaped(d, activity->id), d->dialect->line_break,
+        hm_join(d->arena, "%S%s%s%s%S%s%s", escaped(d, activity->id), d->dialect->line_break,
                 hm_activity_type_name(activity->type), topic.ptr ? ": " : "", escaped(d, topic),
-                activity->sleep ? " (sleep)" : "");
+                activity->escalation ? " (escalation)" : "", activity->sleep ? " (sleep)" : "");
 
     *number = (int64_t)d->numbers.count;
     hm_map_put(&d->numbers, activity->id, number);

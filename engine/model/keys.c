@@ -9,7 +9,7 @@ static const struct {
     { "the app", "strict" },   { "a graph", "timeout" },        { "a graph", "concurrency" },
     { "a graph", "rate" },     { "a graph", "schedule" },       { "an activity", "join" },
     { "an activity", "each" }, { "an activity", "compensate" }, { "an activity", "concurrency" },
-    { "an activity", "rate" }, { "an activity", "escalation" }, { "retry", "codes" },
+    { "an activity", "rate" }, { "an escalation", "form" },     { "retry", "codes" },
     { "retry", "jitter" },     { "conditions", "timedOut" },    { "a code", "error" },
 };
 

@@ -5,6 +5,7 @@ libcore_la_SOURCES += \
 	engine/model/critic.h \
 	engine/model/diagram.c \
 	engine/model/diagram.h \
+	engine/model/escalation.c \
 	engine/model/flow.c \
 	engine/model/graph.c \
 	engine/model/keys.c \

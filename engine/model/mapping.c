@@ -146,7 +146,7 @@ static const hm_expr *compile(hm_compiler *c, const hm_node *node, hm_expr_form 
     return expr;
 }
 
-static bool is_computed(const hm_node *node)
+bool hm_is_computed(const hm_node *node)
 {
     return hm_is_braced(node) || is_pipe(node);
 }
@@ -170,7 +170,7 @@ void hm_read_flag_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     const hm_node *node = entry->node;
 
-    if (!node->height && !is_computed(node) && !hm_node_is(node, HM_BOOLEAN))
+    if (!node->height && !hm_is_computed(node) && !hm_node_is(node, HM_BOOLEAN))
         hm_caution(c->critic, node->place, "\"%.*s\" heeds only true and false, and this is %s",
                    HM_NAME(entry->key), hm_type_name(node->value.type));
     hm_read_scalar_expr(c, entry, member);
@@ -219,10 +219,15 @@ void hm_read_sleep_expr(hm_compiler *c, const hm_node_entry *entry, void *member
                    "the hook will not sleep: this is neither seconds nor a duration such as 5m");
 }
 
+void hm_read_deep_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    *(const hm_expr **)member = compile(c, entry->node, HM_EXPR_MAPPING);
+}
+
 void hm_read_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     if (hm_is_braced(entry->node) || hm_expect(c, entry, HM_OBJECT))
-        *(const hm_expr **)member = compile(c, entry->node, HM_EXPR_MAPPING);
+        hm_read_deep_expr(c, entry, member);
 }
 
 /* Takes the brackets off name[N], label[_] and label[-]. */
@@ -289,7 +294,7 @@ void hm_read_writes(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     hm_strs path = { 0 };
 
-    if (is_computed(entry->node))
+    if (hm_is_computed(entry->node))
         hm_refuse(c->critic, entry->node->place,
                   "job.maps must name what it writes; put this expression under a key");
     else if (hm_expect(c, entry, HM_OBJECT))

@@ -109,6 +109,19 @@ typedef struct hm_rule {
     hm_value actual; /* the source, which the signal scout compiles for itself */
 } hm_rule;
 
+/* One key of a hook's `escalation`, or of its `metadata` or `envelope`. */
+typedef struct hm_parameter {
+    hm_str name;
+    hm_type type; /* that it should have; undefined for any */
+    const hm_expr *value;
+    const struct hm_parameters *members; /* in place of a value */
+} hm_parameter;
+
+typedef struct hm_parameters {
+    hm_parameter *items;
+    size_t count, capacity;
+} hm_parameters;
+
 struct hm_activity {
     hm_str id;
     char symbol[8]; /* stands for the id in stored jobs; bound when a version is loaded */
@@ -124,13 +137,14 @@ struct hm_activity {
     hm_str literal_topic; /* the same, where it is not computed */
     hm_str subtype;       /* the metadata's stp: the topic or subtype as written, if it is text */
 
-    hm_stats_spec stats;         /* trigger */
-    const hm_expr *entity;       /* trigger */
-    hm_retry retry;              /* worker */
-    const hm_expr *await;        /* await */
-    const hm_expr *sleep;        /* hook */
-    const hm_rule *rule;         /* hook */
-    const hm_activity *ancestor; /* cycle */
+    hm_stats_spec stats;             /* trigger */
+    const hm_expr *entity;           /* trigger */
+    hm_retry retry;                  /* worker */
+    const hm_expr *await;            /* await */
+    const hm_expr *sleep;            /* hook */
+    const hm_rule *rule;             /* hook */
+    const hm_parameters *escalation; /* hook */
+    const hm_activity *ancestor;     /* cycle */
     struct {
         bool all, scrub;
         const hm_expr *data, *status, *code; /* data is signal.maps */

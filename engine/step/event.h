@@ -28,15 +28,16 @@
 enum { HM_SUSPECT_LOSSES = 2 };
 
 /* To a job's inbox. */
-#define HM_EVENT_BEGIN "begin"         /* the trigger's step is stored: enter what it passed to */
-#define HM_EVENT_RESUME "resume"       /* a turn ran out of steps: enter the rest */
-#define HM_EVENT_SPAWN "spawn"         /* start an await's child */
-#define HM_EVENT_REFUSED "refused"     /* a task, whose queue is not a stream */
-#define HM_EVENT_RETRY "retry"         /* timer: send the next attempt */
-#define HM_EVENT_WAKE "wake"           /* timer: a hook's sleep is over */
-#define HM_EVENT_EXPIRE "expire"       /* timer: the job's retention is over */
-#define HM_EVENT_DELIVER "deliver"     /* a signal has found this wait */
-#define HM_EVENT_TIMED_OUT "timedout"  /* the sleep has beaten every signal to it */
+#define HM_EVENT_BEGIN "begin"        /* the trigger's step is stored: enter what it passed to */
+#define HM_EVENT_RESUME "resume"      /* a turn ran out of steps: enter the rest */
+#define HM_EVENT_SPAWN "spawn"        /* start an await's child */
+#define HM_EVENT_REFUSED "refused"    /* a task, whose queue is not a stream */
+#define HM_EVENT_RETRY "retry"        /* timer: send the next attempt */
+#define HM_EVENT_WAKE "wake"          /* timer: a hook's sleep is over */
+#define HM_EVENT_EXPIRE "expire"      /* timer: the job's retention is over */
+#define HM_EVENT_DELIVER "deliver"    /* a signal has found this wait */
+#define HM_EVENT_TIMED_OUT "timedout" /* the sleep has beaten every signal to it */
+#define HM_EVENT_SETTLED "settled"    /* id; value, cancelled, error and code, or none if expired */
 #define HM_EVENT_INTERRUPT "interrupt" /* reason, code, stack, throw, descend, expire */
 #define HM_EVENT_SCRUB "scrub"
 #define HM_EVENT_DEPEND "depend" /* add a dependent */
@@ -52,6 +53,11 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_SIGNAL "signal"     /* id, topic, data, status, code */
 #define HM_EVENT_RETURNED "returned" /* a delivery that found its run closed */
 #define HM_EVENT_FAN_OUT "fanout"    /* signal-all: topic, data and a stats selection */
+
+/* To the escalation log. Each has a wait's address and its row's id. */
+#define HM_EVENT_OPEN_ROW "open" /* params */
+#define HM_EVENT_EXPIRE_ROW "expire"
+#define HM_EVENT_CANCEL_ROW "cancel"
 
 typedef struct hm_address {
     hm_str jid, gid;         /* gid is the generation alone */

@@ -2,7 +2,8 @@
  * A hook passes through, sleeps, waits for a signal, or does both of the last two.
  *
  * The signal scout owns the wait, and so decides between a signal and the sleep: the timer only
- * tells it that the time is up, and the run goes on with whichever it says came first.
+ * tells it that the time is up, and the run goes on with whichever it says came first. Where the
+ * hook has an escalation, its row decides instead (escalation.c).
  */
 #include "engine/step/turn.h"
 
@@ -66,16 +67,17 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
     const hm_rule *rule = visit->activity->rule;
     hm_record *entry = visit->entry;
     hm_str key = HM_NO_STR;
+    hm_raise raise;
     int64_t sleep_ms;
 
     if (!eval_sleep(&sleep_ms, visit, err))
         return false;
-    if (!rule && sleep_ms <= 0) {
+    if (!rule && !visit->activity->escalation && sleep_ms <= 0) {
         hm_pass_through(visit, NULL);
         return true;
     }
     if ((rule && !eval_key(&key, visit, rule, err)) || !hm_map_output(visit, err) ||
-        !hm_write_job(visit, err))
+        !hm_write_job(visit, err) || !hm_eval_escalation(&raise, visit, key, err))
         return false;
 
     entry->open = true;
@@ -87,14 +89,21 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
         entry->key = key;
         tell_scout(visit, HM_EVENT_OPENED);
     }
+    hm_open_escalation(visit, &raise);
     return true;
 }
 
-void hm_withdraw_wait(hm_visit *visit)
+static void stop_waiting(hm_visit *visit)
 {
     hm_cancel_run_timer(visit, HM_EVENT_WAKE);
     if (visit->entry->rule.ptr)
         tell_scout(visit, HM_EVENT_CLOSED);
+}
+
+void hm_withdraw_wait(hm_visit *visit)
+{
+    stop_waiting(visit);
+    hm_cancel_escalation(visit);
 }
 
 static bool visit_hook(hm_visit *out, hm_turn *turn, const hm_event *event)
@@ -102,14 +111,18 @@ static bool visit_hook(hm_visit *out, hm_turn *turn, const hm_event *event)
     return hm_visit_address(out, turn, &event->address) && out->activity->type == HM_HOOK;
 }
 
+hm_response hm_slept(hm_turn *turn)
+{
+    hm_response response = { .code = 200, .data = hm_object_new(turn->arena), .signalled = true };
+
+    hm_set(turn->arena, response.data, "timestamp", hm_number((double)turn->now_ms));
+    return response;
+}
+
 static void end_sleep(hm_visit *visit)
 {
-    hm_arena *arena = visit->turn->arena;
-    hm_response response = { .code = 200, .data = hm_object_new(arena), .signalled = true };
-
     visit->entry->due_ms = 0;
-    hm_set(arena, response.data, "timestamp", hm_number((double)visit->turn->now_ms));
-    hm_take_response(visit, response);
+    hm_take_response(visit, hm_slept(visit->turn));
 }
 
 void hm_on_wake(hm_turn *turn, const hm_event *event)
@@ -118,7 +131,9 @@ void hm_on_wake(hm_turn *turn, const hm_event *event)
 
     if (!visit_hook(&visit, turn, event))
         return;
-    if (visit.entry->rule.ptr)
+    if (visit.entry->escalation.ptr)
+        hm_expire_escalation(&visit);
+    else if (visit.entry->rule.ptr)
         tell_scout(&visit, HM_EVENT_TIMEOUT);
     else
         end_sleep(&visit);
@@ -188,8 +203,18 @@ void hm_on_deliver(hm_turn *turn, const hm_event *event)
         return;
     }
     follow_topic(&visit);
-    if (response.status != HM_PENDING)
+    if (response.status != HM_PENDING) {
         hm_cancel_run_timer(&visit, HM_EVENT_WAKE);
+        hm_cancel_escalation(&visit);
+    }
     response.signalled = true;
     hm_take_response(&visit, response);
+}
+
+void hm_end_wait(hm_visit *visit, hm_response response)
+{
+    stop_waiting(visit);
+    follow_topic(visit);
+    response.signalled = true;
+    hm_take_response(visit, response);
 }

@@ -19,6 +19,8 @@ static const hm_codec record_codec[] = {
     HM_CODED("c", hm_record, child),
     HM_CODED("r", hm_record, rule),
     HM_CODED("k", hm_record, key),
+    HM_CODED("x", hm_record, escalation),
+    HM_CODED("X", hm_record, role),
     HM_CODED("f", hm_record, filed_as),
     HM_CODED("m", hm_record, moved_to),
     { 0 },

@@ -46,6 +46,7 @@ typedef struct hm_record {
     hm_str topic;            /* of its task, its child or its wait */
     hm_str child;            /* the awaited job's id */
     hm_str rule, key;        /* under which its wait is filed */
+    hm_str escalation, role; /* the id of the row that it waits for, and whose that was at first */
     hm_str filed_as;         /* the activity in its wait's address, if an upgrade has renamed it */
     hm_str moved_to;         /* in the record left behind by that, the new activity */
 

@@ -56,6 +56,7 @@ static const struct event_type {
     { HM_EVENT_WAKE, hm_on_wake, false },
     { HM_EVENT_DELIVER, hm_on_deliver, true },
     { HM_EVENT_TIMED_OUT, hm_on_timed_out, false },
+    { HM_EVENT_SETTLED, hm_on_settled, false },
     { HM_EVENT_INTERRUPT, hm_on_interrupt, false },
     { HM_EVENT_SCRUB, hm_on_scrub, false },
     { HM_EVENT_DEPEND, hm_on_depend, true },

@@ -29,6 +29,7 @@ typedef enum hm_effect_kind {
     HM_EFFECT_WITHDRAW,     /* run `number`'s task, from the topic `name` */
     HM_EFFECT_SEND,         /* `event` and `text` to the inbox of the job `name` */
     HM_EFFECT_SEND_SIGNAL,  /* `event` and `text` to the signal log */
+    HM_EFFECT_ESCALATE,     /* `event` and `text` to the escalation log */
     HM_EFFECT_SET_TIMER,    /* `event` and `text` to this job at the time `number` */
     HM_EFFECT_CANCEL_TIMER, /* the same */
     HM_EFFECT_PUBLISH,      /* `text` under the topic `name` */
@@ -92,6 +93,11 @@ hm_str hm_rule_id(hm_arena *arena, const hm_rule *rule);
 
 /* Names of fields, among which are the entries of all the open runs. */
 hm_strs hm_maybe_open_runs(hm_draft *draft);
+
+#define HM_CANCELLED_MARK "__escalation_cancelled"
+
+/* What a hook with a rule hears of a settled escalation: {"id": KEY, "data": ANSWER}. */
+hm_value hm_escalation_signal(hm_arena *arena, hm_str key, hm_value answer, bool cancelled);
 
 /* The entries of a job's list of dependents: {"type", "topic", "gid", "jid"}. */
 hm_value hm_dependent(hm_draft *draft, int64_t index);

@@ -223,7 +223,27 @@ void hm_withdraw_task(hm_visit *visit);
 void hm_withdraw_wait(hm_visit *visit);
 
 hm_handler hm_on_begin, hm_on_spawn, hm_on_lost, hm_on_refused, hm_on_retry, hm_on_wake,
-    hm_on_deliver, hm_on_timed_out, hm_on_interrupt;
+    hm_on_deliver, hm_on_timed_out, hm_on_settled, hm_on_interrupt;
+
+/* The reply of a hook whose sleep is over. */
+hm_response hm_slept(hm_turn *turn);
+
+/* Gives a hook a final reply that did not come through the signal scout. */
+void hm_end_wait(hm_visit *visit, hm_response response);
+
+/* The row that a hook is about to ask for. Its id is none if there is to be no row. */
+typedef struct hm_raise {
+    hm_str id, role;
+    hm_str params; /* JSON */
+} hm_raise;
+
+/* `key` is that of the hook's rule, if it has one. */
+bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *err);
+void hm_open_escalation(hm_visit *visit, const hm_raise *raise);
+void hm_expire_escalation(hm_visit *visit);
+
+/* Does nothing for a hook that has no row. */
+void hm_cancel_escalation(hm_visit *visit);
 
 /* True if the failure will be tried again, and so does not reach the graph. */
 bool hm_retry_later(hm_visit *visit, const hm_response *failure);

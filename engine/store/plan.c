@@ -83,10 +83,12 @@ static void send_to_job(const writer *w, const hm_effect *effect)
                   label(w, effect), effect->text);
 }
 
-static void send_signal(const writer *w, const hm_effect *effect)
+static void send_to_log(const writer *w, const hm_effect *effect)
 {
-    hm_ops_append(w->ops, hm_inbox_key(w->shelf.store, w->shelf.arena, HM_SIGNAL_LOG),
-                  label(w, effect), effect->text);
+    int log = effect->kind == HM_EFFECT_ESCALATE ? HM_ESCALATION_LOG : HM_SIGNAL_LOG;
+
+    hm_ops_append(w->ops, hm_inbox_key(w->shelf.store, w->shelf.arena, log), label(w, effect),
+                  effect->text);
 }
 
 static void change_timer(const writer *w, const hm_effect *effect)
@@ -143,12 +145,19 @@ static void dead_letter(const writer *w, const hm_effect *effect)
 
 /* A task is not here: it is written together with its job. */
 static void (*const writers[HM_EFFECT_KINDS])(const writer *, const hm_effect *) = {
-    [HM_EFFECT_OPEN_QUEUE] = open_queue,  [HM_EFFECT_WITHDRAW] = withdraw,
-    [HM_EFFECT_SEND] = send_to_job,       [HM_EFFECT_SEND_SIGNAL] = send_signal,
-    [HM_EFFECT_SET_TIMER] = change_timer, [HM_EFFECT_CANCEL_TIMER] = change_timer,
-    [HM_EFFECT_PUBLISH] = publish,        [HM_EFFECT_END] = tell_end,
-    [HM_EFFECT_COUNT_JOB] = measure,      [HM_EFFECT_MEASURE] = measure,
-    [HM_EFFECT_ANSWER] = answer,          [HM_EFFECT_DEAD_LETTER] = dead_letter,
+    [HM_EFFECT_OPEN_QUEUE] = open_queue,
+    [HM_EFFECT_WITHDRAW] = withdraw,
+    [HM_EFFECT_SEND] = send_to_job,
+    [HM_EFFECT_SEND_SIGNAL] = send_to_log,
+    [HM_EFFECT_ESCALATE] = send_to_log,
+    [HM_EFFECT_SET_TIMER] = change_timer,
+    [HM_EFFECT_CANCEL_TIMER] = change_timer,
+    [HM_EFFECT_PUBLISH] = publish,
+    [HM_EFFECT_END] = tell_end,
+    [HM_EFFECT_COUNT_JOB] = measure,
+    [HM_EFFECT_MEASURE] = measure,
+    [HM_EFFECT_ANSWER] = answer,
+    [HM_EFFECT_DEAD_LETTER] = dead_letter,
 };
 
 /* A turn's budget keeps its tasks well within one operation. */

@@ -175,7 +175,7 @@ START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
         WORKER("rate: {limit: 1}"),
         WORKER("retry: {codes: [503]}"),
         WORKER("retry: {jitter: 1}"),
-        ONE("type: hook, escalation: {role: boss}"),
+        ONE("type: hook, escalation: {role: boss, form: {}}"),
         EDGE("conditions: {code: error}"),
         EDGE("conditions: {timedOut: true}"),
     };

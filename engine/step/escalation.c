@@ -1,0 +1,192 @@
+/*
+ * A hook's escalation: a row in Postgres, which the gateway opens, expires and cancels on request.
+ *
+ * The row decides between its resolver and the sleep. The timer only asks for expiry, and the run
+ * goes on with whatever the row then says.
+ */
+#include "engine/step/turn.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* A UUID that is the same however often the step is played. */
+static hm_str row_id(const hm_visit *visit)
+{
+    hm_arena *arena = visit->turn->arena;
+    hm_address address = hm_run_address(visit);
+    hm_str wait = hm_join(arena, "%S %S", visit->turn->draft->app, hm_event_text(arena, &address));
+    uint64_t high = hm_hash(wait), low = hm_hash(hm_join(arena, "%S %S", address.gid, wait));
+
+    return hm_arena_printf(
+        arena, "%08" PRIx64 "-%04" PRIx64 "-8%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
+        (high >> 16) & 0xffff, high & 0xfff, 0x8000 | (low >> 50), low & 0xffffffffffff);
+}
+
+/* `params` is JSON, or none. */
+static void request(hm_visit *visit, const char *event, hm_str params)
+{
+    hm_address address = hm_run_address(visit);
+    hm_buf text = { .arena = visit->turn->arena };
+
+    hm_event_begin(&text, &address);
+    hm_json_add_str(&text, "id", visit->entry->escalation);
+    hm_json_add_text(&text, "params", params);
+    hm_buf_putc(&text, '}');
+    hm_emit(visit->turn, (hm_effect){ HM_EFFECT_ESCALATE, event, .text = hm_buf_str(&text) });
+}
+
+/* An order's number may stand for a text, and a form's "2" for a number. */
+static hm_value convert(hm_arena *arena, hm_value value, hm_type wanted)
+{
+    if (wanted == HM_STRING && (value.type == HM_NUMBER || value.type == HM_BOOLEAN))
+        return hm_string(hm_to_text(arena, value));
+    if (wanted == HM_NUMBER && !isnan(hm_numeric(arena, value)))
+        return hm_number(hm_numeric(arena, value));
+    return value;
+}
+
+static bool eval_parameters(hm_value *out, hm_visit *visit, const hm_parameters *list,
+                            const char *path, hm_error *err)
+{
+    hm_arena *arena = visit->turn->arena;
+
+    *out = hm_object_new(arena);
+    HM_EACH (parameter, *list) {
+        const char *key = hm_join(arena, "%s.%S", path, parameter->name).ptr;
+        hm_value value;
+
+        if (parameter->members ? !eval_parameters(&value, visit, parameter->members, key, err)
+                               : !hm_eval(&value, visit, parameter->value, key, err))
+            return false;
+        hm_object_set(arena, *out, parameter->name, convert(arena, value, parameter->type));
+    }
+    return true;
+}
+
+static bool asks_for_a_row(hm_value params)
+{
+    return !hm_is_nullish(hm_get(params, "role")) || !hm_is_nullish(hm_get(params, "type")) ||
+           !hm_is_nullish(hm_get(params, "priority")) || !hm_is_nullish(hm_get(params, "metadata"));
+}
+
+static bool holds_nul(hm_value value)
+{
+    hm_array items = hm_items(value);
+    hm_members members = hm_object_members(value);
+
+    HM_EACH (item, items)
+        if (holds_nul(*item))
+            return true;
+    HM_EACH (member, members)
+        if (holds_nul(hm_string(member->key)) || holds_nul(member->value))
+            return true;
+    return hm_as_str(value).len && memchr(value.string.ptr, '\0', value.string.len);
+}
+
+static bool check_parameters(hm_value params, hm_error *err)
+{
+    hm_members members = hm_object_members(params);
+
+    HM_EACH (member, members)
+        if (holds_nul(member->value))
+            return hm_fail(err, HM_INVALID, "escalation.%.*s holds a NUL, which Postgres refuses",
+                           HM_STR_ARG(member->key));
+    return true;
+}
+
+bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *err)
+{
+    const hm_activity *activity = visit->activity;
+    const hm_settings *settings = visit->turn->world->settings;
+    hm_arena *arena = visit->turn->arena;
+    hm_value params;
+
+    *out = (hm_raise){ 0 };
+    if (!activity->escalation)
+        return true;
+    if (!eval_parameters(&params, visit, activity->escalation, "escalation", err))
+        return false;
+    if (!asks_for_a_row(params))
+        return activity->rule ||
+               hm_fail(err, HM_INVALID,
+                       "its escalation has no role, type, priority or metadata, and it has no hook "
+                       "rule, so nobody could answer it");
+    if (!settings->escalations)
+        return hm_fail(err, HM_UNAVAILABLE,
+                       "its escalation needs Postgres, which is disabled (postgres.enabled)");
+
+    hm_str id = row_id(visit);
+    hm_set(arena, params, "signalKey", hm_string(activity->rule ? key : id));
+    hm_set(arena, params, "workflowId", hm_string(visit->turn->draft->jid));
+    if (activity->rule)
+        hm_set(arena, params, "topic", hm_string(activity->rule->topic));
+    *out = (hm_raise){ id, hm_as_str(hm_get(params, "role")), hm_json_text(arena, params) };
+    return check_parameters(params, err) &&
+           hm_check_payload(hm_null(), out->params.len, "its escalation", &settings->limits, err);
+}
+
+void hm_open_escalation(hm_visit *visit, const hm_raise *raise)
+{
+    visit->entry->escalation = raise->id;
+    visit->entry->role = raise->role;
+    if (raise->id.ptr)
+        request(visit, HM_EVENT_OPEN_ROW, raise->params);
+}
+
+void hm_expire_escalation(hm_visit *visit)
+{
+    request(visit, HM_EVENT_EXPIRE_ROW, HM_NO_STR);
+}
+
+void hm_cancel_escalation(hm_visit *visit)
+{
+    if (visit->entry->escalation.ptr)
+        request(visit, HM_EVENT_CANCEL_ROW, HM_NO_STR);
+}
+
+hm_value hm_escalation_signal(hm_arena *arena, hm_str key, hm_value answer, bool cancelled)
+{
+    hm_value signal = hm_object_new(arena);
+
+    /* The mark is all that tells a graph of a cancellation, so an answer cannot carry it. */
+    answer = hm_object_copy(arena, answer);
+    if (cancelled || hm_object_find(answer, HM_STR(HM_CANCELLED_MARK)))
+        hm_set(arena, answer, HM_CANCELLED_MARK, cancelled ? hm_boolean(true) : hm_undefined());
+    hm_set(arena, signal, "id", hm_string(key));
+    hm_set(arena, signal, "data", hm_json_read(hm_json_text(arena, answer), arena));
+    return signal;
+}
+
+static hm_response failure(const hm_visit *visit, int code, hm_str cause)
+{
+    hm_arena *arena = visit->turn->arena;
+
+    return hm_error_response(arena, code,
+                             hm_join(arena, "activity \"%S\": %S", visit->activity->id, cause));
+}
+
+static hm_response read_outcome(const hm_visit *visit, hm_value wake)
+{
+    hm_str error = hm_as_str(hm_get(wake, "error"));
+    hm_value answer = hm_get(wake, "value");
+    bool cancelled = hm_is_true(hm_get(wake, "cancelled"));
+
+    if (error.ptr)
+        return failure(visit, (int)hm_as_int(hm_get(wake, "code"), HM_FAILED), error);
+    if (!cancelled && answer.type == HM_UNDEFINED)
+        return hm_slept(visit->turn);
+    if (visit->entry->rule.ptr)
+        answer = hm_escalation_signal(visit->turn->arena, visit->entry->key, answer, cancelled);
+    else if (cancelled)
+        return failure(visit, HM_INTERRUPTED, HM_STR("its escalation was cancelled"));
+    return (hm_response){ .code = 200, .data = answer };
+}
+
+void hm_on_settled(hm_turn *turn, const hm_event *event)
+{
+    hm_visit visit;
+
+    if (hm_visit_address(&visit, turn, &event->address) && visit.entry->escalation.ptr &&
+        hm_str_eq(visit.entry->escalation, hm_as_str(hm_get(event->body, "id"))))
+        hm_end_wait(&visit, read_outcome(&visit, event->body));
+}
