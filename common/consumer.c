@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 static const unsigned char take_lua[] = {
@@ -53,6 +54,7 @@ void hm_consumer_reset(hm_consumer *consumer)
     consumer->bell =
         hm_bell_key(consumer->store, &consumer->memory, hm_str_of(consumer->member.guid));
     consumer->batch_size = FIRST_BATCH;
+    consumer->read_deadline_ms = 0;
 }
 
 hm_feed *hm_consumer_add(hm_consumer *consumer, hm_str stream, hm_str lease, size_t seat)
@@ -175,13 +177,15 @@ bool hm_consumer_join(hm_consumer *consumer, hm_arena *arena, hm_error *err)
     return beat(&live, consumer, arena, err) && tell_others(consumer, live, arena, err);
 }
 
-void hm_consumer_close(hm_consumer *consumer)
+void hm_consumer_leave(hm_consumer *consumer)
 {
     hm_store *store = consumer->store;
     hm_arena arena = { 0 };
     hm_error ignored; /* the others will notice the silence instead */
     hm_strs live;
 
+    if (consumer->read_deadline_ms)
+        hm_redis_disconnect(store->redis);
     if (consumer->bell.ptr && hm_redis_fd(store->redis) >= 0)
         receive_commits(consumer, &arena, &ignored);
     if (consumer->bell.ptr && hm_store_connect(store, &ignored) &&
@@ -189,7 +193,14 @@ void hm_consumer_close(hm_consumer *consumer)
         hm_redis_call(NULL, store->redis, &arena, &ignored, "DEL %S", consumer->bell) &&
         hm_roster_read(&live, store, consumer->member.role, &arena, &ignored))
         tell_others(consumer, live, &arena, &ignored);
+    consumer->bell = HM_NO_STR;
+    consumer->read_deadline_ms = 0;
     hm_arena_free(&arena);
+}
+
+void hm_consumer_close(hm_consumer *consumer)
+{
+    hm_consumer_leave(consumer);
     hm_arena_free(&consumer->memory);
 }
 
@@ -214,22 +225,27 @@ static void queue_read(hm_consumer *consumer, hm_arena *arena)
     hm_redis_queue(redis, "GET %S", hm_epoch_key(consumer->store, arena));
 }
 
-/* *arrived is false if the process is stopping. */
-static bool await_read(bool *arrived, hm_consumer *consumer, hm_error *err)
+/* *arrived is false if the process is stopping, the time has come, or `wake_fd` is readable. */
+static bool await_read(bool *arrived, hm_consumer *consumer, int64_t until_ms, int wake_fd,
+                       hm_error *err)
 {
     hm_redis *redis = consumer->store->redis;
-    int64_t deadline = hm_monotonic_ms() + HM_BEAT_MS + PATIENCE_MS;
+    struct pollfd fds[] = { { hm_redis_fd(redis), POLLIN, 0 },
+                            { consumer->process->signal_fd, POLLIN, 0 },
+                            { wake_fd, POLLIN, 0 } };
 
-    for (;;) {
-        if (!hm_redis_await(arrived, redis, hm_ms_until(deadline), consumer->process->signal_fd,
-                            err))
-            return false;
-        if (*arrived || hm_process_stopping(consumer->process))
-            return true;
-        if (!hm_ms_until(deadline))
+    if (!hm_redis_await(arrived, redis, 0, -1, err))
+        return false;
+    while (!*arrived && !fds[2].revents && hm_ms_until(until_ms) &&
+           !hm_process_stopping(consumer->process)) {
+        int timeout_ms = hm_ms_until(HM_MIN(until_ms, consumer->read_deadline_ms));
+
+        *arrived = poll(fds, HM_COUNT(fds), timeout_ms) > 0 && fds[0].revents;
+        if (!*arrived && !hm_ms_until(consumer->read_deadline_ms))
             return hm_fail(err, HM_UNAVAILABLE, "lost Redis at %s: it has stopped answering",
                            hm_redis_name(redis));
     }
+    return true;
 }
 
 static hm_entries read_entries(const hm_resp *list, hm_arena *arena)
@@ -298,22 +314,39 @@ static void fit_batch_size(hm_consumer *consumer, const hm_round *round)
     consumer->batch_size = (int64_t)HM_MAX(HM_MIN(fitting, LARGEST_BATCH), 1);
 }
 
+static bool begin_read(hm_consumer *consumer, hm_arena *arena, hm_error *err)
+{
+    if (!hm_consumer_beat(consumer, arena, err))
+        return false;
+    queue_read(consumer, arena);
+    if (!receive_commits(consumer, arena, err))
+        return false;
+    consumer->read_deadline_ms = hm_monotonic_ms() + HM_BEAT_MS + PATIENCE_MS;
+    return true;
+}
+
 bool hm_consumer_read(hm_round *out, hm_consumer *consumer, hm_arena *arena, hm_error *err)
+{
+    return hm_consumer_read_until(out, consumer, INT64_MAX, -1, arena, err);
+}
+
+bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_ms, int wake_fd,
+                            hm_arena *arena, hm_error *err)
 {
     hm_redis *redis = consumer->store->redis;
     const hm_resp *streams, *time, *epoch;
     bool arrived;
 
     *out = (hm_round){ 0 };
-    if (!hm_consumer_beat(consumer, arena, err))
-        return false;
-    queue_read(consumer, arena);
-    if (!receive_commits(consumer, arena, err) || !await_read(&arrived, consumer, err))
+    if ((!consumer->read_deadline_ms && !begin_read(consumer, arena, err)) ||
+        !await_read(&arrived, consumer, until_ms, wake_fd, err))
         return false;
     if (!arrived) {
-        hm_redis_disconnect(redis); /* the only way to end a blocked read */
+        if (hm_process_stopping(consumer->process))
+            hm_redis_disconnect(redis); /* the only way to end a blocked read */
         return true;
     }
+    consumer->read_deadline_ms = 0;
     if (!hm_redis_receive(&streams, redis, arena, err) ||
         !hm_redis_receive(&time, redis, arena, err) || !hm_redis_receive(&epoch, redis, arena, err))
         return false;

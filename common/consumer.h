@@ -67,11 +67,15 @@ typedef struct hm_consumer {
     char bell_cursor[48];
     int64_t next_beat_ms;
     int64_t batch_size;
+    int64_t read_deadline_ms; /* of a read that Redis has yet to answer; else 0 */
 } hm_consumer;
 
 void hm_consumer_init(hm_consumer *out, hm_process *process, hm_store *store, const char *role);
 
 /* Leaves the roster, if Redis is there, so that the others take over at once. */
+void hm_consumer_leave(hm_consumer *consumer);
+
+/* The same, for good. */
 void hm_consumer_close(hm_consumer *consumer);
 
 /* Starts a session with no logs. Then add them; more may be added between rounds. */
@@ -89,6 +93,14 @@ bool hm_consumer_beat(hm_consumer *consumer, hm_arena *arena, hm_error *err);
 
 /* Waits up to a beat. The round may be empty, and is so when the process is stopping. */
 bool hm_consumer_read(hm_round *out, hm_consumer *consumer, hm_arena *arena, hm_error *err);
+
+/*
+ * The same, but it also ends, with an empty round, at a monotonic time or when `wake_fd` is
+ * readable. The next call goes on with the same read, so whatever the caller asks of Redis between
+ * the two needs another connection.
+ */
+bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_ms, int wake_fd,
+                            hm_arena *arena, hm_error *err);
 
 /*
  * Queues a batch's commit, so nothing else may be asked of Redis before the next read. The script

@@ -17,6 +17,7 @@
  *     are create's, with signalKey, topic and workflowId; send them as a string that holds their
  *     JSON, and a NUL among them refuses only this request. An earlier row loses the signal key.
  *     -> {status} | {repeated: true}, even once the row is settled or pruned | {error: message}
+ *     Repeated for a settled row, it leaves that row's wake unsent again.
  *
  * {op: "expire", id}
  *     Expires the row if it is pending, and leaves an unsent wake for whichever outcome won.

@@ -2,9 +2,15 @@ pkginclude_HEADERS += common/include/hotmesh/escalation.h
 
 libcore_la_SOURCES += \
 	escalation/client.c \
+	escalation/gateway.c escalation/gateway.h \
+	escalation/gateway_requests.c \
 	escalation/gateway_sql.h \
+	escalation/gateway_wakes.c \
 	escalation/migrate.c escalation/migrate.h \
 	escalation/postgres.c escalation/postgres.h
+
+BUILT_SOURCES += escalation/relay.inc
+EXTRA_DIST += escalation/relay.lua
 
 escalation_sql = \
 	escalation/sql/accumulate.sql \

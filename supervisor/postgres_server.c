@@ -2,6 +2,7 @@
  * The embedded Postgres. Its folder holds the socket, and the cluster in "data". Only the folder's
  * owner and root can reach the socket, so there is no password.
  */
+#include "escalation/gateway.h"
 #include "supervisor/postgres_cluster.h"
 #include "supervisor/program.h"
 #include "supervisor/role.h"
@@ -162,7 +163,7 @@ static bool hear_postgres(hm_log_event *line)
 /* On SIGTERM it would wait for its clients to leave. */
 const hm_server hm_postgres_server = {
     .stop_signal = SIGINT,
-    .only_for = "escalation-gateway",
+    .only_for = HM_GATEWAY_ROLE,
     .find = find_postgres,
     .evict = hm_cluster_evict,
     .exec = exec_postgres,

@@ -1,6 +1,7 @@
 #include "supervisor/role.h"
 
 #include "engine/engine.h"
+#include "escalation/gateway.h"
 #include "scout/scout.h"
 #include "worker/role.h"
 
@@ -66,6 +67,13 @@ static void describe_time_scout(hm_buf *out, const hm_config *config,
     add_number(out, config->reclaim_delay_ms);
 }
 
+static void describe_gateway(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    describe_core(out, config, worker);
+    add_text(out, config->postgres.url);
+    add_text(out, config->postgres.password);
+}
+
 static void describe_worker(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
 {
     add_store(out, config);
@@ -90,7 +98,12 @@ static bool postgres_wanted(const hm_config *config)
     return config->postgres.embedded;
 }
 
-/* It refuses to run as root. */
+static bool gateway_wanted(const hm_config *config)
+{
+    return config->postgres.enabled;
+}
+
+/* Postgres refuses to run as root. */
 static const char *postgres_user(const hm_config *config, const hm_worker_config *worker)
 {
     const struct passwd *named = config->user ? getpwnam(config->user) : NULL;
@@ -129,6 +142,7 @@ const hm_role hm_roles[] = {
     { "time-scout", hm_time_scout_run, .describe = describe_time_scout },
     { "signal-scout", hm_signal_scout_run, .describe = describe_core },
     { "quorum-activator", hm_activator_run, .deploys = true, .describe = describe_core },
+    { HM_GATEWAY_ROLE, hm_gateway_run, .wanted = gateway_wanted, .describe = describe_gateway },
     { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
       .user = worker_user, .describe = describe_worker },
 };

@@ -50,6 +50,10 @@ BEGIN
         WHERE known.address IS NULL
     RETURNING * INTO w;
     IF NOT FOUND OR EXISTS (SELECT FROM public.hmsh_escalations r WHERE r.id = e.id) THEN
+        -- Redis may have lost the wait, dropped its wake for that reason, and now made it again.
+        IF (lock_row(e.id, e.namespace)).status IS DISTINCT FROM 'pending' THEN
+            PERFORM wake_again(e.id, lock_row(e.id, e.namespace));
+        END IF;
         RETURN '{"repeated": true}';
     END IF;
 
