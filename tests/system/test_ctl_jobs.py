@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from escalating import WITH_POSTGRES, resolve, row_of
 from harness import PATIENCE, ROOT, eventually, program
 
 MANIFEST = """
@@ -181,16 +182,19 @@ def test_watch_prints_as_jobs_publish_and_ends_with_its_reader(hub):
 
 def test_the_example_runs_and_its_supervisor_obeys(new_system):
     example = ROOT / "etc/examples/orders"
-    system = new_system((example / "hotmesh.conf").read_text())
+    system = new_system((example / "hotmesh.conf").read_text() + WITH_POSTGRES)
     for path in example.glob("*.*"):
         if path.name != "hotmesh.conf":
             system.write(path.name, path.read_bytes())
     system.start()
 
-    answers = system.ctl("run", "order.place", "--batch", "orders.jsonl").lines
-    outcomes = {a["line"]: (a["data"]["outcome"], a["data"].get("charged")) for a in answers}
+    outcomes = {}
+    for job in system.ctl("start", "order.place", "--batch", "orders.jsonl").lines:
+        resolve(system, row_of(system, job["jid"]), {"approved": job["line"] != 4})
+        data = system.ok("wait", job["jid"])["data"]
+        outcomes[job["line"]] = (data["outcome"], data.get("charged"))
     assert outcomes == {1: ("shipped", "19.99"), 2: ("shipped", "73.50"), 3: ("declined", None),
-                        4: ("shipped", "21.00")}
+                        4: ("declined", None)}
 
     assert system.text("scale", "card.charge", "2").out == "card.charge has 2 processes ready\n"
     assert [row[3] for row in rows(system.text("ps")) if row[0] == "card.charge"] == ["ready"] * 2

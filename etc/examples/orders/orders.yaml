@@ -1,6 +1,9 @@
-# Reserve the stock and charge the card. Then ship, or give the stock back if the card is declined.
+# Reserve the stock, wait for a manager's approval, and charge the card. Then ship, or give the stock
+# back if the manager or the card says no.
 #
-#   hotmeshctl run order.place '{"order": "order-1", "item": "kettle", "quantity": 2, "cents": 1999}'
+#   hotmeshctl start order.place '{"order": "order-1", "item": "kettle", "quantity": 2, "cents": 1999}'
+#   hotmeshctl inbox
+#   hotmeshctl resolve ID '{"approved": true}'
 app:
   id: orders
   version: '1'
@@ -22,6 +25,16 @@ app:
             maps:
               item: '{order.output.data.item}'
               quantity: '{order.output.data.quantity}'
+
+        approve:
+          type: hook
+          sleep: 3d                          # no answer by then is a no
+          escalation:
+            role: manager
+            type: order
+            description: '{order.output.data.item}'
+            metadata:
+              order: '{$job.metadata.jid}'
 
         charge:
           type: worker
@@ -59,8 +72,22 @@ app:
         order:
           - to: reserve
         reserve:
-          - to: charge
+          - to: approve
             conditions: { code: 200 }
+        approve:
+          - to: charge
+            conditions:
+              match:
+                - { expected: true, actual: '{approve.hook.data.approved}' }
+          - to: release
+            conditions:
+              code: [200, 410]               # 410: the escalation was cancelled
+              match:
+                - expected: false
+                  actual:
+                    '@pipe':
+                      - ['{approve.hook.data.approved}', true]
+                      - ['{@conditional.strict_equality}']
         charge:
           - to: ship
             conditions: { code: 200 }
