@@ -37,6 +37,7 @@ struct hm_redis {
     hm_arena memory; /* of the URL */
     hm_url url;
     int fd;
+    bool subscribed;
     redisReader *reader;
     hm_arena *reply_arena;
     hm_buf output;
@@ -85,6 +86,7 @@ void hm_redis_disconnect(hm_redis *redis)
     }
     redis->fd = -1;
     redis->reader = NULL;
+    redis->subscribed = false;
     hm_buf_free(&redis->output);
     hm_buf_free(&redis->command.encoded);
     redis->queued = redis->received = 0;
@@ -394,6 +396,33 @@ bool hm_redis_drain(hm_redis *redis, size_t count, hm_arena *arena, hm_error *er
         if (!hm_redis_receive(NULL, redis, arena, err))
             return false;
     return true;
+}
+
+bool hm_redis_subscribe(hm_redis *redis, hm_strs channels, hm_arena *arena, hm_error *err)
+{
+    const hm_resp *reply;
+
+    if (redis->subscribed)
+        return true;
+    if (!hm_redis_connect(redis, err))
+        return false;
+
+    hm_words *command = new_command(redis);
+    hm_words_str(command, HM_STR("SUBSCRIBE"));
+    HM_EACH (channel, channels)
+        hm_words_str(command, *channel);
+    hm_redis_queue_words(redis, command);
+    if (!hm_redis_receive_any(&reply, redis, arena, err))
+        return false;
+    if (reply->type == HM_RESP_ERROR)
+        return hm_str_starts(reply->text, HM_STR("OOM ")) || refused(redis, reply, err);
+    redis->subscribed = true;
+    return hm_redis_drain(redis, channels.count - 1, arena, err);
+}
+
+bool hm_redis_is_subscribed(const hm_redis *redis)
+{
+    return redis->subscribed;
 }
 
 bool hm_redis_call(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_error *err,

@@ -76,6 +76,13 @@ bool hm_redis_call(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_err
 bool hm_redis_eval(const hm_resp **out, hm_redis *redis, const hm_script *script,
                    const hm_words *keys, const hm_words *args, hm_arena *arena, hm_error *err);
 
+/*
+ * Connects and subscribes, unless that is done. Newer servers refuse while they are full, which is
+ * no failure: the connection stays quiet, and the caller, who must poll anyway, calls again later.
+ */
+bool hm_redis_subscribe(hm_redis *redis, hm_strs channels, hm_arena *arena, hm_error *err);
+bool hm_redis_is_subscribed(const hm_redis *redis);
+
 /* Receives and drops `count` replies. */
 bool hm_redis_drain(hm_redis *redis, size_t count, hm_arena *arena, hm_error *err);
 

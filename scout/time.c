@@ -94,9 +94,11 @@ static bool trim_dead_letters(time_scout *self, hm_error *err)
 
 static bool beat(time_scout *self, hm_error *err)
 {
+    hm_str channel = hm_timers_channel(&self->store, &self->arena);
     hm_strs live;
 
-    if (!hm_store_refresh(&self->store, err) ||
+    if (!hm_redis_subscribe(self->listener, (hm_strs){ &channel, 1, 1 }, &self->arena, err) ||
+        !hm_store_refresh(&self->store, err) ||
         !hm_roster_beat(&live, &self->store, &self->member, &self->arena, err))
         return false;
     self->leading = live.count && hm_str_is(live.items[0], self->member.guid);
@@ -170,10 +172,7 @@ static bool begin_session(time_scout *self, hm_error *err)
     self->connected_ms = hm_monotonic_ms();
     self->offset_us = 0;
     hm_redis_disconnect(self->listener);
-    return hm_redis_connect(self->listener, err) &&
-           hm_redis_call(NULL, self->listener, &self->arena, err, "SUBSCRIBE %S",
-                         hm_timers_channel(&self->store, &self->arena)) &&
-           beat(self, err);
+    return beat(self, err);
 }
 
 static void hand_over(time_scout *self)

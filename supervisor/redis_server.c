@@ -79,9 +79,17 @@ static bool mentions(hm_str text, const char *part)
 static bool routine(hm_str message)
 {
     static const char *const parts[] = {
-        "oO0OoO0OoO0Oo", "just started",      "Configuration loaded", "Server initialized",
-        "overcommit",    "Transparent Huge",  "TCP backlog",          "User requested shutdown",
-        "bye bye",       "config from stdin",
+        "oO0OoO0OoO0Oo",
+        "just started",
+        "Configuration loaded",
+        "Server initialized",
+        "overcommit",
+        "Transparent Huge",
+        "TCP backlog",
+        "User requested shutdown",
+        "bye bye",
+        "config from stdin",
+        "does not require authentication",
     };
 
     for (size_t i = 0; i < HM_COUNT(parts); i++) {

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CHECK_MS = 1000, WAITER_LENGTH = 12 };
+enum { CHECK_MS = 1000, DEAF_CHECK_MS = 100, WAITER_LENGTH = 12 };
 
 #define NEVER INT64_MAX
 
@@ -199,7 +199,9 @@ static bool await_results(hm_client *client, int64_t deadline_ms, int wake_fd, h
     if (!hm_ms_until(HM_MIN(flight->next_check_ms, flight->next_deadline_ms))) {
         if (!hm_client_connect(client, err) || !hm_flight_check(client, err))
             return false;
-        flight->next_check_ms = hm_monotonic_ms() + CHECK_MS;
+        flight->next_check_ms =
+            hm_monotonic_ms() +
+            (hm_redis_is_subscribed(client->listener) ? CHECK_MS : DEAF_CHECK_MS);
     }
     deadline_ms = HM_MIN(deadline_ms, HM_MIN(flight->next_check_ms, flight->next_deadline_ms));
     return hm_flight_hear(client, TAILQ_EMPTY(&flight->landed) ? hm_ms_until(deadline_ms) : 0,

@@ -131,6 +131,7 @@ static bool start_some(bool *stale, hm_client *client, const hm_model *model, bo
     hm_arena *arena = &client->arena;
     group *groups = HM_NEW_ARRAY(arena, group, (size_t)client->store.partitions);
     hm_ticket *ticket = TAILQ_FIRST(&flight->queued), *next;
+    bool listens = false;
 
     for (int count = 0; ticket && count < MOST_STARTS && arena->used < MOST_BYTES;
          ticket = next, count++) {
@@ -138,8 +139,7 @@ static bool start_some(bool *stale, hm_client *client, const hm_model *model, bo
         hm_error refusal;
 
         next = TAILQ_NEXT(ticket, link);
-        if (ticket->wants_result && !hm_flight_listen(client, err))
-            return false;
+        listens |= ticket->wants_result;
         if (!decide(&decision, client, model, ticket, &refusal)) {
             *stale = !fresh;
             if (*stale)
@@ -155,7 +155,7 @@ static bool start_some(bool *stale, hm_client *client, const hm_model *model, bo
         if (into->tickets.count == MOST_PER_SCRIPT)
             break;
     }
-    return send_groups(stale, client, groups, err);
+    return (!listens || hm_flight_listen(client, err)) && send_groups(stale, client, groups, err);
 }
 
 bool hm_flight_start(hm_client *client, hm_error *err)

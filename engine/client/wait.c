@@ -9,7 +9,7 @@ bool hm_flight_listen(hm_client *client, hm_error *err)
     hm_flight *flight = client->flight;
     hm_arena *arena = &client->arena;
 
-    if (hm_redis_fd(client->listener) >= 0)
+    if (hm_redis_is_subscribed(client->listener))
         return true;
 
     hm_str channel =
@@ -17,8 +17,7 @@ bool hm_flight_listen(hm_client *client, hm_error *err)
             ? hm_end_channel(&client->store, arena, client->app, hm_str_of(flight->waited))
             : hm_waiter_channel(&client->store, arena, hm_str_of(flight->waiter));
     flight->next_check_ms = 0; /* for what was missed meanwhile */
-    if (hm_redis_connect(client->listener, err) &&
-        hm_redis_call(NULL, client->listener, arena, err, "SUBSCRIBE %S", channel))
+    if (hm_redis_subscribe(client->listener, (hm_strs){ &channel, 1, 1 }, arena, err))
         return true;
     hm_redis_disconnect(client->store.redis); /* so that it counts as being cut off */
     return false;

@@ -79,7 +79,8 @@ def test_a_full_redis_refuses_starts_and_lets_running_jobs_end(new_system):
     refused = system.ctl("start", "chain", {"n": 0})
     assert (refused.status, refused.error["code"]) == (3, 503)
     assert "out of memory" in refused.error["message"]
-    system.ok("restart", "engine")
+    for name in ("engine", "time-scout", "signal-scout", "quorum-activator", "work"):
+        system.ok("restart", name)
     system.ok("throttle", 0)
     system.ok("signal", "wake", {"id": "p", "by": "me"})
     assert [system.ok("wait", jid)["data"]["n"] for jid in jobs] == [4, 5, 6]

@@ -105,46 +105,34 @@ static bool obey(hm_intake *in, hm_str source, const hm_control *control, hm_err
     return !changed || hm_intake_retract(in, err);
 }
 
-static bool receive_message(hm_intake *in, size_t *subscriptions, hm_error *err)
-{
-    const hm_resp *message;
-
-    if (!hm_redis_receive(&message, in->listener, &in->scratch, err))
-        return false;
-    if (!hm_str_is(hm_resp_at(message, 0)->text, "message")) {
-        ++*subscriptions;
-        return true;
-    }
-
-    hm_control control = hm_control_parse(hm_resp_at(message, 2)->text, &in->scratch);
-    return control.kind == HM_CONTROL_IGNORED || control.engines_only ||
-           obey(in, hm_resp_at(message, 1)->text, &control, err);
-}
-
-/* Takes the confirmations of `subscriptions` channels, and every message that has arrived. */
-static bool receive_all(hm_intake *in, size_t subscriptions, hm_error *err)
-{
-    bool arrived = true;
-
-    for (size_t confirmed = 0; arrived || confirmed < subscriptions;)
-        if (!receive_message(in, &confirmed, err) ||
-            !hm_redis_await(&arrived, in->listener, 0, -1, err))
-            return false;
-    return true;
-}
-
 bool hm_intake_listen(hm_intake *in, hm_error *err)
 {
-    return receive_all(in, 0, err);
+    for (;;) {
+        const hm_resp *message;
+        bool arrived;
+
+        if (!hm_redis_await(&arrived, in->listener, 0, -1, err))
+            return false;
+        if (!arrived)
+            return true;
+        if (!hm_redis_receive(&message, in->listener, &in->scratch, err))
+            return false;
+
+        hm_control control = hm_control_parse(hm_resp_at(message, 2)->text, &in->scratch);
+        if (control.kind != HM_CONTROL_IGNORED && !control.engines_only &&
+            !obey(in, hm_resp_at(message, 1)->text, &control, err))
+            return false;
+    }
 }
 
 bool hm_intake_subscribe(hm_intake *in, hm_error *err)
 {
-    if (!hm_redis_connect(in->listener, err))
-        return false;
-    hm_redis_queue(in->listener, "SUBSCRIBE %S %S", channel(in, HM_STR("")),
-                   channel(in, hm_str_of(in->member.guid)));
+    hm_strs channels = { 0 };
+
+    HM_PUSH(&in->scratch, channels, channel(in, HM_STR("")));
+    HM_PUSH(&in->scratch, channels, channel(in, hm_str_of(in->member.guid)));
     HM_EACH (topic, in->topics)
-        hm_redis_queue(in->listener, "SUBSCRIBE %S", channel(in, topic->name));
-    return receive_all(in, 2 + in->topics.count, err);
+        HM_PUSH(&in->scratch, channels, channel(in, topic->name));
+    return hm_redis_subscribe(in->listener, channels, &in->scratch, err) &&
+           hm_intake_listen(in, err);
 }

@@ -139,8 +139,8 @@ static bool beat(hm_intake *in, int64_t now_ms, hm_error *err)
 {
     in->beat_at_ms = now_ms + HM_BEAT_MS;
     if (!hm_roster_beat(NULL, &in->store, &in->member, &in->scratch, err) ||
-        !hm_store_refresh(&in->store, err) || !hm_intake_check_throttles(in, err) ||
-        (in->busy && !hm_intake_audit(in, err)))
+        !hm_store_refresh(&in->store, err) || !hm_intake_subscribe(in, err) ||
+        !hm_intake_check_throttles(in, err) || (in->busy && !hm_intake_audit(in, err)))
         return false;
     if (in->complained)
         hm_intake_notice(in, HM_INFO, "Redis at %s is reachable again",
