@@ -34,6 +34,11 @@ noinst_PROGRAMS += tests/system/sender
 tests_system_sender_LDADD = libhotmesh.la
 tests_system_sender_LDFLAGS = -no-install
 
+# Their client of escalations.
+noinst_PROGRAMS += tests/system/escalation_client
+tests_system_escalation_client_LDADD = libhotmesh.la
+tests_system_escalation_client_LDFLAGS = -no-install
+
 # What tests/bench/run measures with.
 noinst_PROGRAMS += tests/bench/driver tests/bench/worker
 tests_bench_driver_LDADD = libcore.la

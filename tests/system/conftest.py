@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from flows import Flow
+from database import Database
 from harness import System
 from supervised import MANIFEST, config_with
 from worker_rig import Rig
@@ -56,6 +57,20 @@ def shared(module_system):
     yield module_system
     show_log(module_system)
     module_system.check_logs()
+
+
+@pytest.fixture
+def empty_db(shared):
+    """A database of the test's own. The file's CONFIG must turn Postgres on."""
+    made = Database(shared)
+    yield made
+    made.drop()
+
+
+@pytest.fixture
+def db(empty_db):
+    """The same, with the escalations' schema."""
+    return empty_db.install()
 
 
 @pytest.fixture
