@@ -8,13 +8,15 @@
 #include <poll.h>
 #include <stdlib.h>
 
-enum { CONNECT_MS = 5000, DEFAULT_TIMEOUT_MS = 30000, MAX_TRIES = 5 };
+enum { CONNECT_MS = 5000, DEFAULT_TIMEOUT_MS = 30000, TICK_MS = 1000, MAX_TRIES = 5 };
 
 struct hm_postgres {
     hm_arena memory;
     const char *url, *password, *name;
     int64_t timeout_ms, connect_ms;
     int wake_fd;
+    void (*tick)(void *context);
+    void *context;
     PGconn *conn;
     bool established;
 };
@@ -90,6 +92,12 @@ void hm_postgres_wake_on(hm_postgres *pg, int fd)
     pg->wake_fd = fd;
 }
 
+void hm_postgres_while_waiting(hm_postgres *pg, void (*tick)(void *context), void *context)
+{
+    pg->tick = tick;
+    pg->context = context;
+}
+
 int64_t hm_postgres_set_timeout(hm_postgres *pg, int64_t timeout_ms)
 {
     int64_t before = pg->timeout_ms;
@@ -140,8 +148,11 @@ static bool await_socket(hm_postgres *pg, short events, int64_t deadline, hm_err
     for (;;) {
         struct pollfd fds[] = { { .fd = PQsocket(pg->conn), .events = events },
                                 { .fd = pg->wake_fd, .events = POLLIN } };
+        int left_ms = hm_ms_until(deadline);
 
-        if (poll(fds, HM_COUNT(fds), hm_ms_until(deadline)) < 0 && errno != EINTR)
+        if (pg->tick)
+            pg->tick(pg->context);
+        if (poll(fds, HM_COUNT(fds), HM_MIN(left_ms, TICK_MS)) < 0 && errno != EINTR)
             return lose(pg, strerror(errno), err);
         if (fds[0].revents)
             return true;

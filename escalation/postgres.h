@@ -29,6 +29,9 @@ void hm_postgres_free(hm_postgres *pg);
 /* From now on a wait ends when `fd` is readable; -1 for none. Nothing is read from it. */
 void hm_postgres_wake_on(hm_postgres *pg, int fd);
 
+/* Has `tick` called each second of a wait, so that a long migration is not taken for a hang. */
+void hm_postgres_while_waiting(hm_postgres *pg, void (*tick)(void *context), void *context);
+
 /* Sets the time that a statement may take, and returns what it was. */
 int64_t hm_postgres_set_timeout(hm_postgres *pg, int64_t timeout_ms);
 

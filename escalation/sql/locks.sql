@@ -90,9 +90,14 @@ END $$;
 CREATE OR REPLACE FUNCTION lock_picks(space text, selector jsonb, other jsonb = NULL)
 RETURNS uuid[] LANGUAGE plpgsql AS $$
 DECLARE
-    picks uuid[] := ARRAY[pick(selector, space), pick(other, space)];
+    picks uuid[];
     tried uuid[];
 BEGIN
+    -- Callers with one facet take turns. Else all would wait for one row, and all but one in vain.
+    IF selector ? 'facet' THEN
+        PERFORM pg_advisory_xact_lock(hashtextextended(concat(space, selector - 'claimant'), 0));
+    END IF;
+    picks := ARRAY[pick(selector, space), pick(other, space)];
     LOOP
         BEGIN
             tried := picks;
