@@ -197,6 +197,11 @@ static bool session(void *state, hm_error *err)
     return true;
 }
 
+static void stay_alive(void *process)
+{
+    hm_process_alive(process);
+}
+
 bool hm_gateway_run(hm_process *process, hm_error *err)
 {
     const hm_config *config = process->config;
@@ -209,6 +214,7 @@ bool hm_gateway_run(hm_process *process, hm_error *err)
 
     if (ok) {
         hm_postgres_wake_on(gateway->postgres, process->signal_fd);
+        hm_postgres_while_waiting(gateway->postgres, stay_alive, process);
         hm_consumer_init(&gateway->consumer, process, &gateway->store, HM_GATEWAY_ROLE);
         ok = hm_serve(process, &gateway->store, session, &self, err);
         hm_consumer_close(&gateway->consumer);

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from flows import Flow
 from database import Database
+from flows import Flow
 from harness import System
 from supervised import MANIFEST, config_with
 from worker_rig import Rig

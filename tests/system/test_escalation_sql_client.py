@@ -199,6 +199,17 @@ def test_clients_that_start_together_migrate_once(empty_db):
     assert db.sql("SELECT count(*) FROM hmsh_internal.installed") == "1"
 
 
+def test_a_gateway_is_not_taken_for_hung_during_a_long_migration(empty_db, new_system):
+    db = empty_db
+    db.sql("SELECT pg_advisory_lock(hashtextextended('hmsh_internal.installed', 0))")
+    system = new_system(f'postgres = {{ url = "{db.url}"; }}; hang_timeout = "4s";')
+    system.start(wait=False)
+    eventually(lambda: db.backends("wait_event = 'advisory' AND now() > query_start + '6s'"))
+    db.sql("SELECT pg_advisory_unlock_all()")
+    system.wait_ready()
+    assert system.ps("escalation-gateway")[0]["restarts"] == 0
+
+
 def test_functions_are_replaced_only_when_they_differ(db):
     db.create()
     db.sql("CREATE OR REPLACE FUNCTION hmsh_count(p jsonb) RETURNS jsonb RETURN '7'::jsonb")
