@@ -21,8 +21,8 @@ static const hm_script plain_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
 
 #define ROSTER_CHANGED "roster"
 
-/* Entries from each log. It starts small, and stays small while the entries are large. */
-enum { FIRST_BATCH = 4, LARGEST_BATCH = 128, ROUND_BYTES = 4 * 1024 * 1024 };
+/* Entries from each log. It starts small, and stays small while they are costly to serve. */
+enum { FIRST_BATCH = 4, LARGEST_BATCH = 128, ROUND_BYTES = 16 * 1024 * 1024, ROUND_MS = 250 };
 enum { TOKEN_LENGTH = 16, PATIENCE_MS = 10000 };
 
 hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid)
@@ -298,20 +298,23 @@ static void sort_streams(hm_round *round, hm_consumer *consumer, const hm_resp *
     }
 }
 
-static void fit_batch_size(hm_consumer *consumer, const hm_round *round)
+static void note_round(hm_consumer *consumer, const hm_round *round)
 {
-    size_t bytes = 0, count = 0;
+    consumer->round_began_ms = hm_monotonic_ms();
+    consumer->largest_batch = 0;
+    HM_EACH (batch, round->batches)
+        consumer->largest_batch = HM_MAX(consumer->largest_batch, batch->entries.count);
+}
 
-    HM_EACH (batch, round->batches) {
-        count += batch->entries.count;
-        HM_EACH (entry, batch->entries)
-            bytes += entry->text.len;
-    }
-    if (!count)
-        return;
+/* Scales the next read by what this round has cost so far, in memory and in time. */
+static void fit_batch_size(hm_consumer *consumer, const hm_arena *arena)
+{
+    size_t elapsed_ms = (size_t)(hm_monotonic_ms() - consumer->round_began_ms);
+    size_t by_bytes = consumer->largest_batch * ROUND_BYTES / (arena->used + 1);
+    size_t by_time = consumer->largest_batch * ROUND_MS / (elapsed_ms + 1);
+    size_t fitting = HM_MIN(HM_MIN(by_bytes, by_time), LARGEST_BATCH);
 
-    size_t fitting = ROUND_BYTES / (bytes / count + 1) / round->batches.count;
-    consumer->batch_size = (int64_t)HM_MAX(HM_MIN(fitting, LARGEST_BATCH), 1);
+    consumer->batch_size = (int64_t)HM_MAX(fitting, 1);
 }
 
 static bool begin_read(hm_consumer *consumer, hm_arena *arena, hm_error *err)
@@ -353,7 +356,7 @@ bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_
     out->now_us = hm_resp_time_us(time);
     out->epoch = hm_resp_int(epoch, 0);
     sort_streams(out, consumer, streams, arena);
-    fit_batch_size(consumer, out);
+    note_round(consumer, out);
     return true;
 }
 
@@ -386,4 +389,5 @@ void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_s
                           &args);
     snprintf(feed->cursor, sizeof feed->cursor, "%.*s", HM_STR_ARG(last));
     HM_PUSH(&consumer->memory, consumer->committing, feed);
+    fit_batch_size(consumer, arena);
 }

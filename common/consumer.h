@@ -66,7 +66,8 @@ typedef struct hm_consumer {
     hm_str bell;
     char bell_cursor[48];
     int64_t next_beat_ms;
-    int64_t batch_size;
+    int64_t batch_size, round_began_ms;
+    size_t largest_batch;     /* of the present round */
     int64_t read_deadline_ms; /* of a read that Redis has yet to answer; else 0 */
 } hm_consumer;
 

@@ -8,7 +8,7 @@ static bool confirm_version(hm_shift *shift, const hm_event *call, hm_ops *ops, 
     const hm_model *model;
 
     hm_buf_putc(&answer, '{');
-    hm_json_add_str(&answer, "guid", hm_str_of(shift->guid));
+    hm_json_add_str(&answer, "guid", hm_str_of(shift->consumer->member.guid));
     if (!hm_catalog_load(&model, shift->catalog, call->app, hm_as_str(hm_get(call->body, "hash")),
                          shift->arena, err)) {
         if (!hm_catalog_lacks(err))
@@ -52,7 +52,7 @@ static bool send_profile(hm_shift *shift, const hm_app *app, const hm_control *p
                          hm_error *err)
 {
     hm_profile profile = {
-        .guid = shift->guid,
+        .guid = shift->consumer->member.guid,
         .space = shift->store->space,
         .app = app->id,
         .stream = app->replies->stream,

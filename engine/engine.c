@@ -39,7 +39,7 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
 {
     hm_arena *arena = &self->round_arena;
     hm_shift shift = {
-        .guid = self->process->guid,
+        .consumer = &self->consumer,
         .started_ms = self->started_ms,
         .store = &self->store,
         .catalog = &self->catalog,

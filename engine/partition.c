@@ -231,8 +231,10 @@ static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *
     hm_plan plan =
         hm_plan_begin(shift->store, partition->number, &batch->ops, shift->world.now_us / 1000);
 
+    /* An engine that is merely slow must not lose its partitions to one that would be no faster. */
     HM_EACH (it, read)
-        if (!give_turn(shift, batch, &plan, it, err))
+        if (!hm_consumer_beat(shift->consumer, shift->arena, err) ||
+            !give_turn(shift, batch, &plan, it, err))
             return false;
     hm_plan_finish(&plan);
     keep_running_jobs(partition, read, shift->arena);

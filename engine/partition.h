@@ -22,7 +22,7 @@ typedef struct hm_partition {
 
 /* What all of an engine's partitions share in a round. */
 typedef struct hm_shift {
-    const char *guid;
+    hm_consumer *consumer;
     int64_t started_ms;
     hm_store *store;
     hm_catalog *catalog;
