@@ -32,6 +32,11 @@ def listen(hub, jid, key="k", **payload):
     hub.worker("gate").take().reply({"key": key})
 
 
+def await_signal(hub, jid, key="k"):
+    listen(hub, jid, key)
+    eventually(lambda: hub.waits(jid)[0]["activity"] == "hear", "the wait to open")
+
+
 def tell(hub, n, *options, key="k", **more):
     hub.ok("signal", "told", {"key": key, "n": n, **more}, *options)
 
@@ -82,8 +87,7 @@ def test_kept_signals_arrive_in_order_with_their_status_and_code(flow):
 def test_the_status_alone_closes_a_wait(flow):
     hub = flow(GATED)
     for jid in "first", "second":
-        listen(hub, jid)
-        hub.waits(jid)
+        await_signal(hub, jid)
     tell(hub, 1, "--status", "pending", "--code", "200")
     tell(hub, 2, "--code", "409")
     tell(hub, 3)
@@ -93,8 +97,7 @@ def test_the_status_alone_closes_a_wait(flow):
 def test_waits_on_one_key_are_woken_oldest_first_and_ended_ones_passed_over(flow):
     hub = flow(GATED)
     for jid in "c", "interrupted", "a", "scrubbed", "b":
-        listen(hub, jid)
-        eventually(lambda: hub.waits(jid)[0]["activity"] == "hear")
+        await_signal(hub, jid)
     hub.ok("interrupt", "interrupted")
     hub.ok("scrub", "scrubbed")
     for n in range(3):
@@ -106,8 +109,7 @@ def test_a_signal_that_meets_an_interrupt_on_its_way_goes_to_the_next_wait(new_s
     system = new_system("engine = { processes = 1; };").start()
     hub = Flow(system, app).deploy(GATED)
     for jid in "first", "second":
-        listen(hub, jid)
-        eventually(lambda: hub.waits(jid)[0]["activity"] == "hear")
+        await_signal(hub, jid)
     redis = system.redis()
 
     def queued():
@@ -128,8 +130,7 @@ def test_a_signal_lapses_into_the_dead_letters_and_can_be_sent_again(flow):
     tell(hub, 2, key="stays", **{"$expire": "1h"})
     letter, = hub.dead_letters(1)
     assert (letter["kind"], letter["message"]["data"]["n"]) == ("signal", 1)
-    listen(hub, "j", key="lapses")
-    eventually(lambda: hub.waits("j")[0]["activity"] == "hear")
+    await_signal(hub, "j", key="lapses")
     hub.ok("dead-letters", "resend", letter["id"])
     assert heard(hub, "j") == 1 and hub.ok("dead-letters") == []
     assert hub.ctl("dead-letters", "resend", letter["id"]).error["code"] == 404
