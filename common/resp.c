@@ -33,6 +33,17 @@ int64_t hm_resp_time_us(const hm_resp *reply)
     return hm_resp_int(hm_resp_at(reply, 0), 0) * 1000000 + hm_resp_int(hm_resp_at(reply, 1), 0);
 }
 
+hm_str hm_resp_info(const hm_resp *reply, const char *name)
+{
+    for (hm_str rest = reply->text; rest.ptr;) {
+        hm_str line = hm_str_cut(&rest, '\n');
+
+        if (hm_str_is(hm_str_cut(&line, ':'), name))
+            return hm_str_cut(&line, '\r');
+    }
+    return HM_NO_STR;
+}
+
 int64_t hm_entry_time(hm_str id)
 {
     int64_t ms = 0;

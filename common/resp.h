@@ -54,6 +54,9 @@ void hm_words_vadd(hm_words *words, const char *pattern, va_list *args);
 /* The reply of TIME, in microseconds since 1970. */
 int64_t hm_resp_time_us(const hm_resp *reply);
 
+/* In the reply of INFO, the value on the line NAME:VALUE, or none. */
+hm_str hm_resp_info(const hm_resp *reply, const char *name);
+
 /* When a stream's entry was added, in milliseconds, from its id. */
 int64_t hm_entry_time(hm_str id);
 

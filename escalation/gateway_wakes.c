@@ -149,18 +149,6 @@ bool hm_gateway_relay(size_t *count, hm_gateway *self, size_t limit, hm_error *e
            (run(self, &ops, err) && hm_gateway_query(NULL, self, CALL(HM_SQL_SENT), &sent, err));
 }
 
-/* None if Redis will not say. */
-static hm_str run_id_in(hm_str info)
-{
-    while (info.ptr) {
-        hm_str line = hm_str_cut(&info, '\n');
-
-        if (hm_str_is(hm_str_cut(&line, ':'), "run_id"))
-            return hm_str_cut(&line, '\r');
-    }
-    return HM_NO_STR;
-}
-
 bool hm_gateway_catch_up(hm_gateway *self, hm_error *err)
 {
     hm_arena *arena = &self->arena;
@@ -174,7 +162,7 @@ bool hm_gateway_catch_up(hm_gateway *self, hm_error *err)
         !hm_redis_call(&known, self->relay, arena, err, "GET %S", key))
         return false;
 
-    hm_str run_id = run_id_in(info->text);
+    hm_str run_id = hm_resp_info(info, "run_id"); /* none if Redis will not say */
     if (run_id.len && hm_str_eq(run_id, known->text))
         return true;
     hm_ops_add(&ops, "SET", key, "%S", run_id);

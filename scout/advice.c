@@ -2,18 +2,6 @@
 
 #include "common/log.h"
 
-/* The value on a line NAME:VALUE of INFO, or none. */
-static hm_str info_field(hm_str info, const char *name)
-{
-    while (info.ptr) {
-        hm_str line = hm_str_cut(&info, '\n');
-
-        if (hm_str_is(hm_str_cut(&line, ':'), name))
-            return hm_str_cut(&line, '\r');
-    }
-    return HM_NO_STR;
-}
-
 bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
 {
     const char *server = hm_redis_name(redis);
@@ -26,10 +14,10 @@ bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
         !hm_redis_receive_any(&config, redis, arena, err))
         return false;
 
-    hm_str aof = info_field(info->text, "aof_enabled");
+    hm_str aof = hm_resp_info(info, "aof_enabled");
     hm_str fsync = hm_resp_field(config, "appendfsync")->text;
-    hm_str policy = info_field(info->text, "maxmemory_policy");
-    hm_str replicas = info_field(info->text, "connected_slaves");
+    hm_str policy = hm_resp_info(info, "maxmemory_policy");
+    hm_str replicas = hm_resp_info(info, "connected_slaves");
     if (hm_str_is(aof, "0"))
         hm_log(HM_WARN,
                "Redis at %s has \"appendonly no\", so its crash loses all work since its "
