@@ -26,7 +26,7 @@ def manifest(escalation: Json = None, rule: bool = False, **hook: Json) -> str:
 
 
 def operate(system: System, operation: str, **parameters: Json) -> Json:
-    function = "hmsh_" + re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), operation)
+    function = "hmsh_" + re.sub("(?=[A-Z])", "_", operation).lower()
     return json.loads(sql(system, f"SELECT {function}($json${json.dumps(parameters)}$json$)")[0])
 
 

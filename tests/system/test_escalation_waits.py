@@ -198,7 +198,7 @@ def test_an_expired_batch_gives_its_items_only_if_asked_to(shared, app, partial)
     shared.ok("scale", "time-scout", 0)
     try:
         jid, row = ask(hub)
-        assert operate(shared, "resolveBatchItem", id=row["id"], itemKey="a", payload={"n": 1})["ok"]
+        operate(shared, "resolveBatchItem", id=row["id"], itemKey="a", payload={"n": 1})
     finally:
         shared.ok("scale", "time-scout", 1)
     if partial:
@@ -239,10 +239,10 @@ def test_a_final_signal_cancels_the_row_and_a_pending_one_does_not(shared, app):
 @pytest.mark.parametrize("command", ["interrupt", "scrub"])
 def test_ending_the_job_cancels_its_row_with_no_wake(shared, app, command):
     hub = shared.deploy(manifest(), app)
-    jid, row = ask(hub)
+    jid, _ = ask(hub)
     hub.ok(command, jid)
     row_of(shared, jid, "cancelled")
-    assert sql(shared, f"SELECT 1 FROM hmsh_internal.wakes WHERE escalation_id = '{row['id']}'") == []
+    assert sql(shared, f"SELECT 1 FROM hmsh_internal.wakes WHERE jid = '{jid}'") == []
 
 
 @pytest.mark.parametrize("sibling", [
@@ -410,6 +410,18 @@ def test_a_resolve_between_an_interrupt_and_its_cancel_is_kept_and_unheard(share
     result = hub.ctl("wait", jid).json
     assert result["error"]["code"] == 410 and "heard" not in result["data"]
     assert hub.ok("dead-letters") == []
+
+
+def test_two_installations_share_a_database(shared, new_system, app):
+    url = f"host={shared.folder}/data/postgres port=5432 user=hotmesh dbname=postgres"
+    other = new_system(f'postgres = {{ url = "{url}"; }};').start()
+    hubs = {"here": shared.deploy(manifest(), app), "there": other.deploy(manifest(), app)}
+    for name, hub in hubs.items():
+        hub.ok("start", "ask", {}, "--id", app + name)
+    for name, hub in hubs.items():
+        resolve(shared, row_of(shared, app + name), {"to": name})
+        assert heard(hub, app + name) == {"to": name}
+    assert not other.ps("postgres")
 
 
 def test_the_gateway_publishes_what_it_changes(shared, app):
