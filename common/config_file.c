@@ -6,7 +6,15 @@
 #include <limits.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__)
+#define HAVE_ASAN 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define HAVE_ASAN 1
+#endif
+#endif
+
+#ifdef HAVE_ASAN
 #include <sanitizer/lsan_interface.h>
 #endif
 
@@ -206,11 +214,11 @@ hm_config_place hm_config_file_place(const hm_config_file *file, const config_se
 /* libconfig leaks the text that it stops at. */
 static bool parse(config_t *tree, const char *text)
 {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef HAVE_ASAN
     __lsan_disable();
 #endif
     bool ok = config_read_string(tree, text);
-#ifdef __SANITIZE_ADDRESS__
+#ifdef HAVE_ASAN
     __lsan_enable();
 #endif
     return ok;
