@@ -9,6 +9,8 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_F
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST = autogen.sh README.md docs

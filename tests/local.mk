@@ -1,6 +1,6 @@
 # A unit test is tests/unit/NAME.c: one line here builds it, and `make check` runs it.
 if HAVE_CHECK
-check_LTLIBRARIES = tests/unit/libunit.la
+check_LTLIBRARIES += tests/unit/libunit.la
 tests_unit_libunit_la_SOURCES = tests/unit/unit.c tests/unit/unit.h
 tests_unit_libunit_la_SOURCES += tests/unit/expr_fixture.c tests/unit/expr_fixture.h
 tests_unit_libunit_la_SOURCES += tests/unit/manifest.c tests/unit/manifest.h
@@ -20,7 +20,7 @@ unit_tests += tests/unit/model_problems
 unit_tests += tests/unit/textfile
 
 check_PROGRAMS += $(unit_tests)
-TESTS = $(unit_tests)
+TESTS += $(unit_tests)
 endif
 
 # The system tests' worker on the C API.
@@ -43,3 +43,20 @@ tests_system_escalation_client_LDFLAGS = -no-install
 noinst_PROGRAMS += tests/bench/driver tests/bench/worker
 tests_bench_driver_LDADD = libcore.la
 tests_bench_worker_LDADD = libcore.la
+
+# `make check` keeps the fuzz targets compiling. Only tests/fuzz/run links them, with libFuzzer.
+check_LTLIBRARIES += tests/fuzz/libtargets.la
+tests_fuzz_libtargets_la_SOURCES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/jobs.c \
+	tests/fuzz/line.c tests/fuzz/texts.c
+EXTRA_PROGRAMS = tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES =
+tests_fuzz_fuzzer_LDADD = tests/fuzz/libtargets.la libcore.la
+tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+# The simulation of the step. With no arguments it runs its fixed seeds.
+check_PROGRAMS += tests/sim/sim
+TESTS += tests/sim/sim
+tests_sim_sim_SOURCES = tests/sim/checks.c tests/sim/engine.c tests/sim/generate.c \
+	tests/sim/generate.h tests/sim/main.c tests/sim/scout.c tests/sim/sim.h tests/sim/workers.c \
+	tests/sim/world.c
+tests_sim_sim_LDADD = libcore.la

@@ -39,4 +39,7 @@ typedef struct hm_protocol_ops {
 
 extern const hm_protocol_ops hm_protocol_once, hm_protocol_lines;
 
+/* Finishes a task with what a line of the "lines" protocol says. */
+void hm_lines_finish_task(hm_runner *runner, hm_delivery *task, hm_value reply);
+
 #endif

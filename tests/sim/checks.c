@@ -1,0 +1,163 @@
+#include "engine/step/record.h"
+#include "tests/sim/sim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void violation(const sim *s, const char *fmt, ...)
+{
+    va_list args;
+
+    fflush(stdout);
+    fprintf(stderr, "seed %llu, %s faults: ", (unsigned long long)s->seed,
+            s->faulty ? "with" : "without");
+    va_start(args, fmt);
+    vfprintf(stderr, fmt, args);
+    va_end(args);
+    fputc('\n', stderr);
+    _Exit(EXIT_FAILURE);
+}
+
+static bool carries(const hm_effect *effect, const char *event)
+{
+    return effect->event && strcmp(effect->event, event) == 0;
+}
+
+/* The others may well be said twice in the same words, such as an interrupt or an announcement. */
+static bool happens_once(const hm_effect *effect)
+{
+    return effect->kind == HM_EFFECT_TASK || carries(effect, HM_EVENT_SPAWN) ||
+           carries(effect, HM_EVENT_OPENED) || carries(effect, HM_EVENT_SIGNAL) ||
+           carries(effect, HM_EVENT_DEPEND) ||
+           (effect->kind == HM_EFFECT_SET_TIMER && !carries(effect, HM_EVENT_EXPIRE));
+}
+
+static void check_once(sim *s, const hm_effect *effect)
+{
+    hm_str what = hm_join(s->arena, "%s %S", effect->event ? effect->event : "task", effect->text);
+
+    if (hm_map_get(&s->happened, what))
+        violation(s, "an effect happens twice: %s", what.ptr);
+    hm_map_put(&s->happened, what, s);
+}
+
+/* An effect, less its ids and times. */
+static uint64_t digest(hm_arena *arena, const hm_effect *effect)
+{
+    hm_value body = hm_json_read(effect->text, arena), metadata = hm_get(body, "metadata");
+    bool has_data = effect->kind == HM_EFFECT_TASK || carries(effect, HM_EVENT_SPAWN);
+
+    if (hm_get(metadata, "lost").type != HM_UNDEFINED)
+        return 0;
+    return hm_hash(hm_join(arena, "%I %S %S", (int64_t)effect->kind,
+                           hm_as_str(hm_get(metadata, "aid")),
+                           has_data ? hm_json_text(arena, hm_get(body, "data")) : HM_NO_STR));
+}
+
+static int64_t branches_in(hm_value body)
+{
+    return (int64_t)hm_items(hm_get(body, "enter")).count;
+}
+
+static void check_end(sim *s, job *j, hm_draft *draft, bool racy)
+{
+    hm_str result = hm_join(draft->arena, "%S %s %S", draft->head.topic,
+                            hm_job_state_name(hm_draft_state(draft)), hm_draft_data_text(draft));
+
+    if (j->ended)
+        violation(s, "job %s ends twice", j->jid.ptr);
+    j->ended = true;
+    s->totals->jobs++;
+    if (!racy)
+        s->outcome.results += hm_hash(result);
+    if (s->verbose)
+        printf("job %s ends: %s\n", j->jid.ptr, result.ptr);
+}
+
+static void check_effects(sim *s, job *j, hm_decision *decision)
+{
+    hm_draft *draft = &decision->draft;
+    bool racy = hm_is_true(hm_draft_datum(draft, HM_STR("racy")));
+
+    HM_EACH (effect, decision->effects) {
+        if (effect->kind == HM_EFFECT_DEAD_LETTER)
+            violation(s, "an event of job %s goes to the dead letters", j->jid.ptr);
+        if (effect->kind == HM_EFFECT_END)
+            check_end(s, j, draft, racy);
+        if (carries(effect, HM_EVENT_BEGIN) || carries(effect, HM_EVENT_RESUME))
+            j->deferred += branches_in(hm_json_read(effect->text, draft->arena));
+        if (happens_once(effect))
+            check_once(s, effect);
+        if (!racy && (happens_once(effect) || effect->kind == HM_EFFECT_PUBLISH))
+            s->outcome.effects += digest(draft->arena, effect);
+    }
+}
+
+static void check_status(sim *s, job *j, hm_draft *draft)
+{
+    const hm_field *field;
+
+    for (size_t cursor = 0; (field = hm_map_next(&draft->changes, &cursor));) {
+        const hm_record *record = hm_record_read(draft, field->name);
+
+        if (record && record->open)
+            hm_map_put(&j->open, hm_arena_copy(s->arena, field->name), j);
+        else
+            hm_map_remove(&j->open, field->name);
+    }
+
+    /* What was deferred before an early end still comes, and is dropped. */
+    int64_t status = draft->life.status;
+    int64_t branches = (int64_t)j->open.count + (status > 0 ? j->deferred : 0);
+    if (HM_MAX(status, 0) != branches)
+        violation(s, "job %s has the status %lld and %lld open branches", j->jid.ptr,
+                  (long long)status, (long long)branches);
+}
+
+/*
+ * Only its expiry outlasts a job's end. That outlasts its deletion only if it is due already: the
+ * event of an earlier retention has then done its work.
+ */
+static void check_timers(const sim *s, const job *j, bool exists)
+{
+    HM_EACH (each, s->timers) {
+        bool may_stay = strcmp(each->message.kind, HM_EVENT_EXPIRE) == 0 &&
+                        (exists || each->due_ms <= now_ms(s));
+
+        if (!each->outside && hm_str_eq(each->jid, j->jid) && !may_stay)
+            violation(s, "job %s leaves its \"%s\" timer behind", j->jid.ptr, each->message.kind);
+    }
+}
+
+void check_decision(sim *s, job *j, hm_decision *decision, const hm_event *event)
+{
+    hm_draft *draft = &decision->draft;
+
+    if (draft->exists && decision->was == HM_JOB_ABSENT) { /* the id may have been another's */
+        j->open = (hm_map){ .arena = s->arena };
+        j->deferred = 0;
+        j->ended = false;
+    } else if (event && hm_str_eq(event->address.gid, draft->head.gid)) {
+        j->deferred -= branches_in(event->body);
+    }
+    check_effects(s, j, decision);
+    if (draft->exists)
+        check_status(s, j, draft);
+    if (!draft->exists || draft->life.status <= 0)
+        check_timers(s, j, draft->exists);
+    if (!draft->exists && decision->was != HM_JOB_ABSENT && !j->ended)
+        violation(s, "job %s is deleted, and nobody is told of its end", j->jid.ptr);
+}
+
+void check_nothing_is_left(const sim *s)
+{
+    const job *j;
+
+    for (size_t cursor = 0; (j = hm_map_next(&s->jobs, &cursor));)
+        if (j->stored.fields.count)
+            violation(s, "job %s never %s", j->jid.ptr, j->ended ? "expires" : "ends");
+    if (s->waits.count)
+        violation(s, "a wait is left behind: %s", s->waits.items[0].address.ptr);
+    if (s->idle_tasks.count)
+        violation(s, "a task is left behind: %s", s->idle_tasks.items[0].text.ptr);
+}

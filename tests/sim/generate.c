@@ -1,0 +1,378 @@
+#include "tests/sim/generate.h"
+
+#include "common/json.h"
+
+#include <assert.h>
+
+/* A graph starts only later ones, so that jobs do not start each other for ever. */
+enum { MAIN, ENDLESS, DOOMED, CHILD, LEAF, GRAPHS };
+static const char *const topics[GRAPHS] = { SIM_MAIN, SIM_ENDLESS, "doomed", "child", "leaf" };
+static const int sizes[GRAPHS] = { 16, 8, 5, 5, 2 };
+
+enum { MOST_VALUES = 8, MOST_RUNS = 8, SUMS = 3 };
+
+#define ALWAYS "null"
+#define ON_SUCCESS "{'code':200}"
+#define ON_PENDING "{'code':202}"
+#define ON_ERROR "{'code':[410,500,503]}"
+
+typedef struct generator {
+    hm_arena *arena;
+    hm_random random;
+    int ids, graph, budget;
+    const char *trigger;
+    hm_value activities, transitions, hooks;
+} generator;
+
+/* The end of a branch, from which it can grow. */
+typedef struct tip {
+    const char *id, *conditions;
+    const char *values[MOST_VALUES]; /* paths that are numbers wherever this branch gets to */
+    int value_count;
+    int runs;    /* how often, at most, a job gets here */
+    bool single; /* it leads to a cycle, where a branch that doubled would do so each round */
+} tip;
+
+#define TEXT(g, ...) hm_arena_printf((g)->arena, __VA_ARGS__).ptr
+
+static tip grow(generator *g, tip from, int steps);
+
+static bool one_in(generator *g, int odds)
+{
+    return below(&g->random, odds) == 0;
+}
+
+/* JSON, written with single quotes. */
+static hm_value json(generator *g, const char *text)
+{
+    char *copy = (char *)hm_arena_copy(g->arena, hm_str_of(text)).ptr;
+
+    for (char *quote = copy; (quote = strchr(quote, '\''));)
+        *quote = '"';
+
+    hm_value value = hm_json_read(hm_str_of(copy), g->arena);
+    assert(value.type != HM_UNDEFINED);
+    return value;
+}
+
+static const char *call(generator *g, const char *function, const char *arguments)
+{
+    return TEXT(g, "{'@pipe':[[%s],['{@%s}']]}", arguments, function);
+}
+
+static const char *any_value(generator *g, const tip *at)
+{
+    return at->values[below(&g->random, HM_MIN(at->value_count, MOST_VALUES))];
+}
+
+static tip with_value(generator *g, tip at, const char *half)
+{
+    at.values[at.value_count++ % MOST_VALUES] = TEXT(g, "'{%s.%s.data.v}'", at.id, half);
+    return at;
+}
+
+static tip when(tip at, const char *conditions)
+{
+    at.conditions = conditions;
+    return at;
+}
+
+static tip when_below(generator *g, tip at, const char *value, int limit, bool is)
+{
+    return when(at, TEXT(g, "{'match':[{'expected':%s,'actual':%s}]}", is ? "true" : "false",
+                         call(g, "number.lt", TEXT(g, "%s,%d", value, limit))));
+}
+
+static void lead(generator *g, const tip *from, const char *to)
+{
+    if (hm_get(g->transitions, from->id).type != HM_ARRAY)
+        hm_set(g->arena, g->transitions, from->id, hm_array_new(g->arena));
+    hm_array_push(g->arena, hm_get(g->transitions, from->id),
+                  json(g, TEXT(g, "{'to':'%s','conditions':%s}", to, from->conditions)));
+}
+
+/* An endless job is racy anyway, so it also gets the keys whose outcome depends on order. */
+static void add_racy_key(generator *g, hm_value activity)
+{
+    if (one_in(g, 12))
+        hm_set(g->arena, activity, one_in(g, 2) ? "persist" : "emit", hm_boolean(true));
+    else if (one_in(g, 8))
+        hm_set(g->arena, activity, "statusThreshold", hm_number(2 + below(&g->random, 4)));
+}
+
+static tip add(generator *g, tip from, const char *type, const char *keys)
+{
+    const char *id = TEXT(g, "%s%d", type, g->ids++);
+
+    hm_set(g->arena, g->activities, id,
+           json(g, TEXT(g, "{'type':'%s'%s%s}", type, *keys ? "," : "", keys)));
+    if (g->graph == ENDLESS && strcmp(type, "cycle") != 0)
+        add_racy_key(g, hm_get(g->activities, id));
+    lead(g, &from, id);
+    g->budget--;
+    from.id = id;
+    return when(from, ALWAYS);
+}
+
+/* Adds an activity that, on each of its steps, adds a value to one of the job's sums. */
+static tip add_counted(generator *g, tip from, const char *type, const char *keys)
+{
+    int sum = below(&g->random, SUMS);
+    const char *total =
+        call(g, "math.add", TEXT(g, "'{$job.data.sums.s%d}',%s,1", sum, any_value(g, &from)));
+
+    return add(g, from, type, TEXT(g, "%s,'job':{'maps':{'sums':{'s%d':%s}}}", keys, sum, total));
+}
+
+static const char *input(generator *g, const tip *at, const char *more)
+{
+    return TEXT(g, "'input':{'maps':{'v':%s,'racy':'{%s.output.data.racy}'%s}}", any_value(g, at),
+                g->trigger, more);
+}
+
+/* A side branch, which runs up to `times` as often. */
+static void branch(generator *g, tip from, int times)
+{
+    from.runs *= times;
+    from.single = false;
+    if (from.runs <= MOST_RUNS)
+        grow(g, from, 1 + below(&g->random, 2));
+}
+
+static tip after_replies(generator *g, tip at)
+{
+    if (one_in(g, 2))
+        branch(g, when(at, ON_ERROR), 1);
+    if (one_in(g, 4))
+        branch(g, when(at, one_in(g, 2) ? ON_PENDING : ALWAYS), 4);
+    return when(at, ON_SUCCESS);
+}
+
+static tip worker(generator *g, tip from)
+{
+    static const char *const retries[] = { "null", "{'503':[2]}", "{'500':[1],'503':[3]}",
+                                           "{'maximumAttempts':3,'initialInterval':'5ms'}" };
+    const char *topic = one_in(g, 4) ? any_value(g, &from) : "'work'";
+    const char *retry = retries[below(&g->random, HM_COUNT(retries))];
+    const char *keys = TEXT(g, "'topic':%s,'retry':%s,%s", topic, retry, input(g, &from, ""));
+
+    return with_value(g, after_replies(g, add_counted(g, from, "worker", keys)), "output");
+}
+
+static tip compute(generator *g, tip from)
+{
+    const char *value = call(g, "math.add", TEXT(g, "%s,7", any_value(g, &from)));
+    const char *keys =
+        TEXT(g, "'sleep':%s,'output':{'maps':{'v':%s}}", one_in(g, 2) ? "0" : "0.02", value);
+
+    return with_value(g, add_counted(g, from, "hook", keys), "output");
+}
+
+static tip failing_expression(generator *g, tip from)
+{
+    static const char *const places[][2] = {
+        { "hook", "'output'" },
+        { "worker", "'topic':'work','input'" },
+        { "worker", "'topic':'work','job'" },
+        { "await", "'topic':'leaf','input'" },
+    };
+    const char *const *place = places[below(&g->random, HM_COUNT(places))];
+    const char *keys = TEXT(g, "%s:{'maps':{'v':%s}}", place[1], call(g, "json.parse", "'['"));
+
+    return when(add(g, from, place[0], keys), ON_ERROR);
+}
+
+static tip condition(generator *g, tip from)
+{
+    const char *value = any_value(g, &from);
+    tip fork = add(g, from, "hook", "");
+
+    branch(g, when_below(g, fork, value, 80, false), 1);
+    return when_below(g, fork, value, 80, true);
+}
+
+static tip diamond(generator *g, tip from)
+{
+    if (from.single || from.runs * 2 > MOST_RUNS)
+        return compute(g, from);
+
+    tip left = worker(g, from), right = compute(g, from), join = from;
+    join.id = left.id;
+    join.runs *= 2;
+    join = add_counted(g, when(join, ON_SUCCESS), "hook", "'sleep':0");
+    lead(g, &right, join.id);
+    return join;
+}
+
+static tip loop(generator *g, tip from, int rounds, int steps)
+{
+    tip head = add(g, from, "hook", "'output':{'maps':{'v':0}}");
+    const char *round = TEXT(g, "'{%s.output.data.v}'", head.id);
+
+    head = with_value(g, head, "output");
+    head.runs *= rounds;
+    head.single = true;
+
+    tip last = add_counted(g, grow(g, head, steps), "hook", "'sleep':0");
+    add(g, when_below(g, last, round, rounds - 1, true), "cycle",
+        TEXT(g, "'ancestor':'%s','input':{'maps':{'v':%s}}", head.id,
+             call(g, "math.add", TEXT(g, "%s,1", round))));
+    last.runs = from.runs;
+    last.single = from.single;
+    return when_below(g, last, round, rounds - 1, false);
+}
+
+/* Now and then a long one, which passes a turn's budget and makes the job list its open runs. */
+static tip cycle(generator *g, tip from)
+{
+    int rounds = 2 + below(&g->random, 2);
+
+    if (from.runs == 1 && one_in(g, 25))
+        return loop(g, from, 120 + below(&g->random, 30), 0);
+    if (from.runs * rounds > MOST_RUNS)
+        return worker(g, from);
+    return loop(g, from, rounds, 1 + below(&g->random, 3));
+}
+
+static tip add_wait(generator *g, tip from, const char *topic, const char *key, const char *sleep)
+{
+    tip wait = add_counted(g, from, "hook", TEXT(g, "'sleep':%s", sleep));
+
+    hm_set(g->arena, g->hooks, topic,
+           json(g, TEXT(g,
+                        "[{'to':'%s','conditions':{'match':[{'expected':%s,"
+                        "'actual':'{$self.hook.data.key}'}]}}]",
+                        wait.id, key)));
+    return wait;
+}
+
+/* Each run has a key of its own, so no two compete for a signal. */
+static tip wait_for_outside(generator *g, tip from)
+{
+    const char *key = call(g, "math.random", "");
+
+    if (one_in(g, 2))
+        return add_wait(g, from, TEXT(g, "%s.%d", one_in(g, 3) ? "never" : "once", g->ids), key,
+                        "0.01");
+
+    tip wait = add_wait(g, from, TEXT(g, "twice.%d", g->ids), key, "0");
+    return with_value(g, after_replies(g, wait), "hook");
+}
+
+/* Runs do compete here, so every signal says the same. */
+static tip wait_for_sibling(generator *g, tip from)
+{
+    const char *topic = TEXT(g, "sibling.%d", g->ids), *key = "'{$job.metadata.jid}'";
+    tip wait = add_wait(g, from, topic, key, "0");
+
+    add_counted(g, one_in(g, 2) ? from : compute(g, from), "signal",
+                TEXT(g, "'topic':'%s','signal':{'maps':{'key':%s,'v':3}}", topic, key));
+    return with_value(g, wait, "hook");
+}
+
+static tip add_await(generator *g, tip from, int graph, bool waits)
+{
+    const char *id = g->graph == ENDLESS && one_in(g, 2) ? ",'id':'twin'" : "";
+    const char *more = TEXT(g, ",'keep':%s%s", waits && one_in(g, 2) ? "0" : "0.01", id);
+    const char *keys = TEXT(g, "'topic':'%s','await':%s,%s", topics[graph],
+                            waits ? "true" : "false", input(g, &from, more));
+    tip await = add_counted(g, from, "await", keys);
+    hm_value maps = hm_get(hm_get(hm_get(g->activities, await.id), "input"), "maps");
+
+    if (graph < CHILD)
+        hm_set(g->arena, maps, "racy", hm_boolean(true));
+    return await;
+}
+
+static tip child(generator *g, tip from)
+{
+    if (g->graph == LEAF || from.runs > 2)
+        return worker(g, from);
+
+    int graph = g->graph == CHILD || one_in(g, 2) ? LEAF : CHILD;
+    if (one_in(g, 4))
+        return add_await(g, from, graph, false);
+    return with_value(g, after_replies(g, add_await(g, from, graph, true)), "output");
+}
+
+static const char *ending(generator *g)
+{
+    return one_in(g, 2) ? "'descend':true" : "'expire':0.001";
+}
+
+static tip interrupted_child(generator *g, tip from)
+{
+    if (g->graph != MAIN || from.runs > 2)
+        return child(g, from);
+    if (one_in(g, 2))
+        return when(add_await(g, from, DOOMED, true), ON_ERROR);
+
+    tip started = add_await(g, from, ENDLESS, false);
+    return add_counted(g, compute(g, started), "interrupt",
+                       TEXT(g, "'target':'{%s.output.data.job_id}',%s", started.id, ending(g)));
+}
+
+static tip grow(generator *g, tip from, int steps)
+{
+    static tip (*const shapes[])(generator *, tip) = {
+        worker, worker, compute,          failing_expression, condition, diamond,
+        cycle,  cycle,  wait_for_outside, wait_for_sibling,   child,     interrupted_child,
+    };
+
+    for (; steps > 0 && g->budget > 0; steps--) {
+        from = shapes[below(&g->random, HM_COUNT(shapes))](g, from);
+        if (one_in(g, 5))
+            branch(g, from, 1);
+    }
+    return from;
+}
+
+/* Gives the job runs that only its end can close. */
+static void hold_open(generator *g, tip start)
+{
+    if (one_in(g, 2))
+        add(g, start, "worker", "'topic':'idle'");
+    if (one_in(g, 2))
+        add(g, start, "hook", "'sleep':'30d'");
+    add_wait(g, start, TEXT(g, "never.%d", g->ids), "'{$job.metadata.jid}'", "0");
+    if (g->graph == DOOMED)
+        add(g, compute(g, compute(g, start)), "interrupt", TEXT(g, "'expire':1,%s", ending(g)));
+}
+
+static hm_value graph(generator *g)
+{
+    hm_value made = json(g, TEXT(g, "{'subscribes':'%s','publishes':'ended'}", topics[g->graph]));
+
+    g->trigger = TEXT(g, "trigger%d", g->ids++);
+    g->budget = sizes[g->graph];
+    hm_set(g->arena, made, "expire", hm_text(TEXT(g, "{%s.output.data.keep}", g->trigger)));
+    hm_set(g->arena, made, "activities", g->activities = hm_object_new(g->arena));
+    hm_set(g->arena, made, "transitions", g->transitions = hm_object_new(g->arena));
+    hm_set(g->arena, made, "hooks", g->hooks = hm_object_new(g->arena));
+    hm_set(g->arena, g->activities, g->trigger,
+           json(g, "{'type':'trigger','stats':{'id':'{$self.input.data.id}'},"
+                   "'job':{'maps':{'v':'{$self.output.data.v}',"
+                   "'racy':'{$self.output.data.racy}','sums':{'s0':0,'s1':0,'s2':0}}}}"));
+
+    tip start = with_value(g, (tip){ g->trigger, ALWAYS, .runs = 1 }, "output");
+    if (g->graph == ENDLESS || g->graph == DOOMED)
+        hold_open(g, start);
+    if (g->graph >= CHILD && one_in(g, 3))
+        start = add(g, add(g, start, "hook", "'emit':true"), "hook", "");
+    do
+        grow(g, start, 1 + below(&g->random, 5));
+    while (g->budget > sizes[g->graph] / 2);
+    return made;
+}
+
+hm_str generate_manifest(uint64_t seed, hm_arena *arena)
+{
+    generator g = { .arena = arena };
+    hm_value manifest =
+        json(&g, "{'app':{'id':'" SIM_APP "','version':'1','upgrade':'follow','graphs':[]}}");
+
+    hm_random_seed(&g.random, seed);
+    for (g.graph = 0; g.graph < GRAPHS; g.graph++)
+        hm_array_push(arena, hm_get(hm_get(manifest, "app"), "graphs"), graph(&g));
+    return hm_json_text(arena, manifest);
+}

@@ -1,0 +1,77 @@
+/* Runs each seed's app without faults and with them, and compares. See docs/testing.md. */
+#include "engine/step/symbols.h"
+#include "tests/sim/sim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { DEFAULT_SEEDS = 2000 };
+
+static hm_model *compile(const sim *s, hm_str manifest, hm_str hash)
+{
+    hm_map *symbols = HM_NEW(s->arena, hm_map);
+    hm_model *model;
+    hm_error err;
+
+    if (!hm_model_restore(&model, manifest, &err))
+        violation(s, "%s", err.message);
+    symbols->arena = s->arena;
+    HM_EACH (graph, model->graphs)
+        HM_EACH (activity, (*graph)->activities)
+            hm_symbols_add(symbols, (*activity)->id, (uint32_t)symbols->count);
+    hm_model_bind(model, hash, symbols);
+    return model;
+}
+
+static void simulate(uint64_t seed, bool verbose, totals *sum)
+{
+    hm_arena arena = { 0 };
+    sim calm = { .seed = seed, .verbose = verbose, .totals = sum, .arena = &arena };
+    hm_str manifest = generate_manifest(seed, &arena);
+
+    if (verbose)
+        puts(manifest.ptr);
+
+    hm_model *model = compile(&calm, manifest, HM_STR("old"));
+    hm_model *upgrade = seed % 4 ? NULL : compile(&calm, manifest, HM_STR("new"));
+    calm.model = model;
+    calm.upgrade = upgrade;
+
+    sim rough = calm;
+    rough.faulty = true;
+    run_world(&calm);
+    if (verbose)
+        puts("and with faults:");
+    run_world(&rough);
+    if (rough.outcome.results != calm.outcome.results)
+        violation(&rough, "the jobs' results are not those of the run without faults");
+    if (rough.outcome.effects != calm.outcome.effects)
+        violation(&rough, "the jobs' effects are not those of the run without faults");
+    hm_model_free(upgrade);
+    hm_model_free(model);
+    hm_arena_free(&arena);
+}
+
+static bool read_seed(int64_t *out, const char *text)
+{
+    return hm_str_to_int(out, hm_str_of(text)) && *out >= 0 && *out < INT64_MAX;
+}
+
+int main(int argc, char **argv)
+{
+    int64_t first = 1, last = DEFAULT_SEEDS;
+    totals sum = { 0 };
+
+    if (argc > 3 ||
+        (argc > 1 && !(read_seed(&first, argv[1]) && read_seed(&last, argv[argc - 1]))) ||
+        first > last) {
+        fputs("usage: sim [FIRST LAST | SEED]; a single seed is traced\n", stderr);
+        return 2;
+    }
+    for (int64_t seed = first; seed <= last; seed++)
+        simulate((uint64_t)seed, argc == 2, &sum);
+    printf("seeds %lld to %lld pass: %llu jobs, %llu turns, %llu faults\n", (long long)first,
+           (long long)last, (unsigned long long)sum.jobs, (unsigned long long)sum.turns,
+           (unsigned long long)sum.faults);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,137 @@
+/*
+ * sim.h - the engine's step in a world of its own: no Redis, no processes, and a clock that jumps.
+ *
+ *     world.c    chooses what happens next, and plays inboxes, timers and clients
+ *     engine.c   loads jobs, gives them turns and commits
+ *     workers.c  answers tasks
+ *     scout.c    matches signals with waits
+ *     checks.c   the invariants
+ *
+ * Every choice comes from the seed, so a run can be repeated exactly.
+ */
+#ifndef HM_TESTS_SIM_H
+#define HM_TESTS_SIM_H
+
+#include "engine/step/step.h"
+#include "tests/sim/generate.h"
+
+enum { PARTITIONS = 3, SIGNAL_LOG = PARTITIONS, INBOXES };
+
+typedef struct message {
+    const char *kind;
+    hm_str text;
+} message;
+
+typedef struct inbox {
+    HM_VECTOR(message) messages;
+    size_t cursor;
+} inbox;
+
+typedef struct timer {
+    int64_t due_ms;
+    hm_str jid;
+    message message;
+    bool outside; /* no timer of the job's, but a message that is slow to come */
+} timer;
+
+typedef struct task {
+    hm_str topic, text;
+    hm_value body;
+    hm_address address;
+    int replies;    /* that its worker has sent */
+    bool reclaimed; /* it has left the queue, but its worker goes on */
+} task;
+
+typedef struct wait {
+    hm_str queue, address;
+} wait;
+
+typedef struct kept_signal {
+    hm_str queue;
+    hm_value signal;
+} kept_signal;
+
+typedef struct job {
+    hm_str jid;
+    hm_job stored, cached;
+    bool in_cache;
+
+    /* What checks.c has seen. */
+    hm_map open;      /* the names of the open runs */
+    int64_t deferred; /* branches that are on their way through the inbox */
+    bool ended;
+} job;
+
+/* What must not depend on faults. The digests are sums, so they do not depend on order. */
+typedef struct outcome {
+    uint64_t results, effects;
+} outcome;
+
+typedef struct totals {
+    uint64_t jobs, turns, faults;
+} totals;
+
+typedef struct sim {
+    uint64_t seed;
+    bool faulty, verbose;
+    const hm_model *model;
+    const hm_model *upgrade; /* the same graphs as another version, or NULL */
+    totals *totals;
+
+    hm_arena *arena; /* as long as the run */
+    hm_random random;
+    hm_world world; /* its arena lasts a turn */
+    hm_map jobs;
+    inbox inboxes[INBOXES];
+    HM_VECTOR(timer) timers;
+    HM_VECTOR(task) tasks, idle_tasks;
+    HM_VECTOR(wait) waits;
+    HM_VECTOR(kept_signal) kept;
+
+    hm_map happened; /* the effects that may happen only once */
+    outcome outcome;
+} sim;
+
+/* Takes an item out of a vector, and keeps the order of the rest. */
+#define REMOVE(vector, item) \
+    memmove(item, (item) + 1, (size_t)((vector).items + --(vector).count - (item)) * sizeof *(item))
+
+/* world.c */
+
+/* Runs until nothing more can happen. The members of *s down to `arena` must be set. */
+void run_world(sim *s);
+
+/* True once in `odds` times, in a run with faults. */
+bool fault(sim *s, int odds);
+
+int64_t now_ms(const sim *s);
+
+/* With no `jid`, these send to the signal log. They copy the text. */
+void post(sim *s, hm_str jid, message m);
+void post_later(sim *s, hm_str jid, message m, int64_t delay_ms);
+
+/* engine.c */
+
+void start_job(sim *s, const char *topic, const char *jid, const char *data);
+void give_turn(sim *s, const hm_event *event);
+
+/* workers.c */
+
+void add_task(sim *s, const hm_effect *effect);
+void withdraw_task(sim *s, hm_str jid, const hm_effect *effect);
+void work_on(sim *s, task *t);
+
+/* scout.c */
+
+void serve_signal_log(sim *s, const hm_event *event);
+
+/* checks.c */
+
+/* Says which seed failed and why, and exits. */
+_Noreturn void violation(const sim *s, const char *fmt, ...) HM_PRINTF(2, 3);
+
+/* Once a decision's effects are applied. `event` is NULL for a start. */
+void check_decision(sim *s, job *j, hm_decision *decision, const hm_event *event);
+void check_nothing_is_left(const sim *s);
+
+#endif

@@ -1,0 +1,81 @@
+/* Workers, whose replies depend only on a task's activity, data and attempt. They do die. */
+#include "tests/sim/sim.h"
+
+void add_task(sim *s, const hm_effect *effect)
+{
+    task added = { hm_arena_copy(s->arena, effect->name),
+                   .text = hm_arena_copy(s->arena, effect->text) };
+
+    added.body = hm_json_read(added.text, s->arena);
+    hm_address_read(&added.address, hm_get(added.body, "metadata"));
+    if (hm_str_is(added.topic, "idle"))
+        HM_PUSH(s->arena, s->idle_tasks, added);
+    else
+        HM_PUSH(s->arena, s->tasks, added);
+}
+
+/* Only a run's latest task can be withdrawn. */
+void withdraw_task(sim *s, hm_str jid, const hm_effect *effect)
+{
+    __typeof__(s->tasks) *queue = hm_str_is(effect->name, "idle") ? &s->idle_tasks : &s->tasks;
+    task *latest = NULL;
+
+    HM_EACH (each, *queue)
+        if (!each->reclaimed && each->address.serial == effect->number &&
+            hm_str_eq(each->address.jid, jid) && hm_str_eq(each->topic, effect->name))
+            latest = each;
+    if (latest)
+        REMOVE(*queue, latest);
+}
+
+/* Returns whether the reply is the task's last. */
+static bool write_reply(hm_buf *text, const sim *s, const task *t)
+{
+    hm_str data = hm_json_text(s->arena, hm_get(t->body, "data"));
+    uint64_t fate = hm_hash(hm_join(s->arena, "%I %S %S %I", (int64_t)s->seed, t->address.aid, data,
+                                    t->address.attempt));
+    bool pending = t->replies == 0 && fate % 4 == 0;
+
+    hm_address_begin(text, &t->address);
+    hm_buf_printf(text, ",\"guid\":\"r%d.%d\"},", (int)t->address.attempt, t->replies);
+    if (pending)
+        hm_buf_puts(text, "\"status\":\"pending\",\"code\":202,\"data\":{}}");
+    else if ((fate >> 8) % 5 == 0)
+        hm_buf_printf(text, "\"status\":\"error\",\"code\":%d,\"data\":{\"message\":\"no\"}}",
+                      (fate >> 16) % 2 ? 500 : 503);
+    else
+        hm_buf_printf(text, "\"data\":{\"v\":%d}}", (int)((fate >> 24) % 100));
+    return !pending;
+}
+
+/* One loss more would fail the run, which only a racy job can afford. */
+static bool can_be_lost(const sim *s, const task *t)
+{
+    int64_t losses = hm_as_int(hm_get(hm_get(t->body, "metadata"), "lost"), 0);
+    bool racy = hm_is_true(hm_get(hm_get(t->body, "data"), "racy"));
+
+    return !t->reclaimed && (racy || (size_t)losses + 1 < s->world.settings->limits.deliveries);
+}
+
+void work_on(sim *s, task *t)
+{
+    hm_buf text = { .arena = s->arena };
+
+    if (can_be_lost(s, t) && fault(s, 6)) {
+        post(s, t->address.jid, (message){ HM_EVENT_LOST, t->text });
+        t->reclaimed = true;
+        if (!fault(s, 2)) /* or else its worker only seemed dead */
+            REMOVE(s->tasks, t);
+        return;
+    }
+
+    bool last = write_reply(&text, s, t);
+    message reply = { HM_EVENT_REPLY, hm_buf_str(&text) };
+
+    t->replies++;
+    post(s, t->address.jid, reply);
+    if (fault(s, 4))
+        post_later(s, t->address.jid, reply, below(&s->random, 20));
+    if (last)
+        REMOVE(s->tasks, t);
+}
