@@ -12,8 +12,9 @@ local function next_time()
 end
 
 local due = next_time()
-if due and due * 1000 <= now then
-    local room = math.max(ARGV[1] - redis.call('XLEN', KEYS[2]), tonumber(ARGV[2]))
+local room = due and due * 1000 <= now and
+    math.max(ARGV[1] - redis.call('XLEN', KEYS[2]), tonumber(ARGV[2]))
+if room and room > 0 then
     local latest = string.format('%d', math.floor(now / 1000))
     local timers = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', latest, 'LIMIT', 0, room)
     for _, timer in ipairs(timers) do

@@ -18,7 +18,8 @@ static const unsigned char fire_lua[] = {
 };
 static const hm_script fire_script = { fire_lua, HM_SCRIPT_DRAINS };
 
-enum { LOG_DEPTH = 96, LEAST_MOVED = 4, FLOOD_PAUSE_MS = 3 };
+/* A trickle gets into a log however deep it is; it must be slower than any engine. */
+enum { LOG_DEPTH = 16, FLOOD_PAUSE_MS = 4, TRICKLE = 2, TRICKLE_MS = 25 };
 
 #define NEVER INT64_MAX
 
@@ -32,6 +33,7 @@ typedef struct time_scout {
     bool reclaim_due;
     int64_t connected_ms, next_beat_ms; /* by the monotonic clock */
     int64_t offset_us;                  /* from that clock to Redis's */
+    int64_t next_trickle_ms;            /* by Redis's clock */
     int64_t *due_ms; /* by Redis's clock: of the signal log, then of each partition */
     int logs;
 } time_scout;
@@ -51,6 +53,7 @@ static bool fire_timers(time_scout *self, hm_error *err)
     hm_store *store = &self->store;
     hm_arena *arena = &self->arena;
     int64_t now_ms = redis_now_us(self) / 1000;
+    bool trickle = now_ms >= self->next_trickle_ms;
     HM_VECTOR(int) fired = { 0 };
 
     for (int i = 0; i < self->logs; i++) {
@@ -60,7 +63,7 @@ static bool fire_timers(time_scout *self, hm_error *err)
             continue;
         hm_words_add(&keys, "%S %S", hm_timers_key(store, arena, log_at(i)),
                      hm_inbox_key(store, arena, log_at(i)));
-        hm_words_add(&args, "%I %I", (int64_t)LOG_DEPTH, (int64_t)LEAST_MOVED);
+        hm_words_add(&args, "%I %I", (int64_t)LOG_DEPTH, (int64_t)(trickle ? TRICKLE : 0));
         hm_redis_queue_script(store->redis, &fire_script, &keys, &args);
         HM_PUSH(arena, fired, i);
     }
@@ -77,7 +80,12 @@ static bool fire_timers(time_scout *self, hm_error *err)
         int64_t due_ms = hm_resp_int(hm_resp_at(reply, 1), NEVER);
         if (index == fired.items)
             self->offset_us = then_us - asked_us;
-        self->due_ms[*index] = due_ms > then_us / 1000 ? due_ms : then_us / 1000 + FLOOD_PAUSE_MS;
+        if (due_ms <= then_us / 1000) {
+            due_ms = then_us / 1000 + FLOOD_PAUSE_MS;
+            if (trickle)
+                self->next_trickle_ms = then_us / 1000 + TRICKLE_MS;
+        }
+        self->due_ms[*index] = due_ms;
     }
     return true;
 }
@@ -170,7 +178,7 @@ static bool begin_session(time_scout *self, hm_error *err)
     free(self->due_ms);
     self->due_ms = hm_calloc((size_t)self->logs, sizeof *self->due_ms);
     self->connected_ms = hm_monotonic_ms();
-    self->offset_us = 0;
+    self->offset_us = self->next_trickle_ms = 0;
     hm_redis_disconnect(self->listener);
     return beat(self, err);
 }

@@ -45,6 +45,7 @@ static void write_settings(hm_buf *text, const hm_config *config)
                   "save \"\"\n"
                   "maxmemory %zu\n"
                   "maxmemory-policy noeviction\n"
+                  "latency-tracking no\n"
                   "hash-max-listpack-value 1024\n"
                   "loglevel notice\n",
                   config->redis.listen.port, hm_fsync_names[config->redis.fsync],
