@@ -3,8 +3,7 @@
 #include "common/log.h"
 #include "engine/store/keys.h"
 
-/* Beyond this many that are not active, compiled versions are dropped and loaded again as needed.
- */
+/* Past this many that are not active, compiled versions are dropped, to be loaded again. */
 enum { SPARE_VERSIONS = 64 };
 
 static bool meet(hm_apps *apps, hm_str id, hm_consumer *consumer, hm_arena *arena, hm_error *err)
@@ -72,9 +71,35 @@ void hm_apps_free(hm_apps *apps)
     hm_arena_free(&apps->memory);
 }
 
+/* JSON with null in the place of whatever is nested deeper than any limit can allow. */
+static hm_str prune(hm_arena *arena, hm_str text)
+{
+    enum { DEEPEST = HM_MAX_NESTING + 2 };
+    hm_buf kept = { .arena = arena };
+    bool quoted = false, escaped = false;
+    int64_t depth = 0;
+
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        bool opens = !quoted && (c == '[' || c == '{'), closes = !quoted && (c == ']' || c == '}');
+
+        depth += opens;
+        if (depth <= DEEPEST)
+            hm_buf_putc(&kept, c);
+        else if (opens && depth == DEEPEST + 1)
+            hm_buf_puts(&kept, "null");
+        depth -= closes;
+        quoted ^= c == '"' && !escaped;
+        escaped = quoted && c == '\\' && !escaped;
+    }
+    return hm_buf_str(&kept);
+}
+
+/* One that is too deep to parse must still reach its run, which then fails and names the limit. */
 static bool read_reply(hm_event *out, hm_str label, hm_str text, hm_arena *arena, hm_error *err)
 {
-    if (!hm_event_parse(out, label, text, arena, err))
+    if (!hm_event_parse(out, label, text, arena, err) &&
+        (err->code != HM_TOO_BIG || !hm_event_parse(out, label, prune(arena, text), arena, err)))
         return false;
     return (out->address.jid.ptr && out->address.serial >= 0) ||
            hm_fail(err, HM_INVALID, "its metadata lacks the task's jid, gid, dad or aid");
@@ -94,7 +119,7 @@ void hm_forward_replies(hm_batch *batch, const hm_store *store, hm_arena *scratc
         if (read_reply(&event, label, entry->text, scratch, &err)) {
             hm_ops_append(&batch->ops,
                           hm_inbox_key(store, scratch, hm_partition_of(store, event.address.jid)),
-                          label, entry->text);
+                          label, event.text);
         } else {
             hm_log(HM_WARN, "a reply on \"%s\" goes to the dead letters: %s",
                    batch->feed->stream.ptr, err.message);

@@ -198,3 +198,14 @@ def test_events_with_members_of_the_wrong_types_harm_nothing(flow, log, kinds):
     eventually(lambda: redis.call("XLEN", inbox) == 0, "the inbox to be read")
     task.reply({"v": 1})
     assert hub.result("j") == {"v": 1} and hub.system.pids() == pids
+
+
+def test_a_reply_too_deep_to_parse_fails_its_job_and_names_the_limit(flow):
+    hub = flow(one_worker())
+    hub.start("j")
+    task = hub.worker("work").take()
+    data = '{"s": "[\\\\\\"{\\\\", "v": ' + "[" * 5000 + '"]"' + "]" * 5000 + "}"
+    message = '{"data": %s, "metadata": %s}' % (data, json.dumps(task.metadata))
+    task.worker.redis.call("XADD", task.worker.replies, "*", "message", message)
+    error = hub.ctl("wait", "j", "--timeout", 20).error
+    assert error["code"] == 413 and "limits.nesting" in error["message"]
