@@ -89,8 +89,7 @@ bool hm_config_locate(hm_config *out, const char *path, hm_error *err);
 /* The defaults, for a program that has a Redis's URL and no file. The caller frees *out. */
 void hm_config_init(hm_config *out, const char *redis_url);
 
-/* Fails if socket_dir exists and someone other than data_dir's owner could have put sockets there.
- */
+/* Fails if socket_dir exists, and anyone but data_dir's owner could have put sockets there. */
 bool hm_config_check_socket_dir(const hm_config *config, hm_error *err);
 
 /* $HOTMESH_CONF, else ./hotmesh.conf, else the installed file; NULL if there is none. */

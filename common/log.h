@@ -35,8 +35,7 @@ bool hm_log_open(const char *name, const hm_log_config *config, hm_error *err);
 /* Opens the file again, after rotation. If that fails, it says so and keeps the old one. */
 void hm_log_reopen(void);
 
-/* Writes held lines, and counts that are due. True if some remain, and it should be called again.
- */
+/* Writes held lines, and counts that are due. True if some remain for another call. */
 bool hm_log_flush(void);
 
 /* Writes all that remains, waiting at most a moment for the reader. */

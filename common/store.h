@@ -60,8 +60,7 @@ hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *p
 /* The stream of a partition's or another log's events. */
 hm_str hm_inbox_key(const hm_store *store, hm_arena *arena, int log);
 
-/* NS:APP:x:TOPIC, a topic's tasks. With an empty topic it is the stream of Node workers' replies.
- */
+/* NS:APP:x:TOPIC, a topic's tasks; with an empty topic, the stream of Node workers' replies. */
 hm_str hm_queue_key(const hm_store *store, hm_arena *arena, hm_str app, hm_str topic);
 
 /* NS:APP:q:NAME, the channels that HotMesh for Node knows. */

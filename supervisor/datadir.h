@@ -14,8 +14,7 @@
 
 #include "supervisor/plan.h"
 
-/* Creates and locks the folder, and writes the pid file. The lock lasts until *lock_fd is closed.
- */
+/* Creates and locks the folder, and writes the pid file. Closing *lock_fd ends the lock. */
 bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err);
 
 /* Makes the folders of the plan's servers, and gives them to their users. */

@@ -113,7 +113,6 @@ void hm_launch_run(const hm_launch *launch)
     if (!ok)
         hm_log(HM_ERROR, "%s", err.message);
 
-    /* The supervisor's memory is still reachable from here, so a leak check sees only the role's.
-     */
+    /* The supervisor's memory is still reachable, so a leak check sees only the role's. */
     exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -1,5 +1,4 @@
-/* The quorum's controls. Workers hear them on the app's channels, and engines on their doorbells.
- */
+/* The quorum's controls. Workers hear them on the app's channels, engines on their doorbells. */
 #include "common/quorum.h"
 #include "common/clock.h"
 #include "common/consumer.h"

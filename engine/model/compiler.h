@@ -76,8 +76,7 @@ typedef struct hm_compiler {
     hm_arena *arena;   /* the model's */
     hm_arena *scratch; /* lasts as long as the compilation */
     hm_critic *critic;
-    const hm_limits
-        *limits; /* NULL for a source that was accepted before, which is not advised on */
+    const hm_limits *limits; /* NULL for a source that was accepted before: no advice then */
 
     hm_graph_draft *graph; /* where the readers are */
     hm_draft *draft;

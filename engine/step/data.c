@@ -2,8 +2,7 @@
 #include "common/number.h"
 #include "engine/step/turn.h"
 
-/* The top-level keys that a step is writing. Nothing reaches the draft until all is known to fit.
- */
+/* The top-level keys that a step is writing. None reaches the draft until all are known to fit. */
 typedef struct merge {
     hm_draft *draft;
     hm_value written;

@@ -166,8 +166,7 @@ static const hm_activity *successor(const hm_visit *visit, const hm_model *follo
     return found;
 }
 
-/* Gives the run to that hook. The wait and the timer keep the address that they were filed under.
- */
+/* Gives the run to that hook. The wait and the timer keep the address they were filed under. */
 static void follow_topic(hm_visit *visit)
 {
     const hm_model *followed = hm_turn_followed(visit->turn);

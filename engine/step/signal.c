@@ -1,5 +1,4 @@
-/* A signal activity sends a signal, or has one sent to many jobs, and does not wait for delivery.
- */
+/* A signal activity sends a signal, to one job or to many, and does not wait for delivery. */
 #include "engine/step/stats.h"
 #include "engine/step/turn.h"
 

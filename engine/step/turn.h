@@ -152,8 +152,7 @@ void hm_write_fields(hm_draft *draft, hm_value object);
 
 typedef bool hm_action(hm_visit *visit, hm_error *err);
 
-/* Enters what has arrived, and what that leads to, until all branches wait or the budget is spent.
- */
+/* Enters what has arrived, and what follows, until all branches wait or the budget is spent. */
 void hm_run_arrivals(hm_turn *turn);
 
 /* Moves the arrivals into an event to this job, and back. */

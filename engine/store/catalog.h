@@ -51,12 +51,10 @@ bool hm_store_version(hm_deployment *out, hm_store *store, const hm_model *model
 /* Makes a topic's stream and consumer group, and lists it among the queues. */
 void hm_ops_open_queue(hm_ops *ops, const hm_store *store, hm_str app, hm_str topic);
 
-/* The request that the quorum activator serves: {"hash", "version", "given"?, "until"?, "answer"}.
- */
+/* A request to the quorum activator: {"hash", "version", "given"?, "until"?, "answer"}. */
 #define HM_EVENT_ACTIVATE "activate"
 
-/* What it rings each engine's doorbell with: {"hash", "answer"}. The answer is {"guid", "error"?}.
- */
+/* On each engine's doorbell: {"hash", "answer"}. The answer is {"guid", "error"?}. */
 #define HM_EVENT_ROLL_CALL "load"
 
 #endif

@@ -197,8 +197,7 @@ static const held *next_reply(const held *task, size_t topic)
     return task;
 }
 
-/* Queues one script, for the replies of this task's topic from it on. Returns the first left out.
- */
+/* Queues one script, for this task's reply and its topic's later ones. Gives the first left out. */
 static const held *queue_replies(hm_intake *in, hm_redis *redis, const held *task)
 {
     hm_arena *arena = &in->scratch;

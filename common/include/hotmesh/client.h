@@ -179,8 +179,10 @@ HM_API bool hm_ids(const char **out, hm_client *client, const char *topic, const
 /* [{"topic", "backlog", "running", "oldest_ms", "workers"}] */
 HM_API bool hm_queues(const char **out, hm_client *client, hm_error *err);
 
-/* Newest first, of every app unless one was named: [{"id", "time", "app", "kind", "reason",
- * "message"}]. */
+/*
+ * Newest first, and of every app unless one was named:
+ * [{"id", "time", "app", "kind", "reason", "message"}]
+ */
 HM_API bool hm_dead_letters(const char **out, hm_client *client, size_t limit, hm_error *err);
 
 /* Sends a dead letter again and removes it. {"id"} */
