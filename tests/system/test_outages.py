@@ -101,6 +101,14 @@ def test_a_timer_fires_once_after_an_outage_that_outlasts_it(new_system):
     assert [mark["activity"] for mark in exits] == ["racing", "race"]
 
 
+def test_a_timer_that_outlasts_the_reclaim_delay_fires_once(new_system):
+    system = prepare(new_system(CONFIG + 'reclaim_delay = "1s";')).start()
+    jid = system.ok("run", "racing", {"sleep": 2.5})["metadata"]["jid"]
+    marks = [(mark["activity"], mark["duplex"]) for mark in system.ok("export", jid)["timeline"]]
+    assert marks[2:] == [("race", "entry"), ("race", "exit")]
+    assert system.ok("dead-letters") == []
+
+
 def footprint(redis):
     """Every key but the short-lived ones, with its size; and each queue's consumers."""
     sizes = {"stream": "XLEN", "zset": "ZCARD", "list": "LLEN", "set": "SCARD"}
