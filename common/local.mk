@@ -43,7 +43,6 @@ common_lua = \
 	common/lua/commit.lua \
 	common/lua/header.lua \
 	common/lua/run.lua \
-	common/lua/take.lua \
-	common/lua/write.lua
+	common/lua/take.lua
 BUILT_SOURCES += $(common_lua:.lua=.inc)
 EXTRA_DIST += $(common_lua)

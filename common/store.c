@@ -1,5 +1,6 @@
 #include "common/store.h"
 
+#include "common/ops.h"
 #include "common/random.h"
 
 #include <stdio.h>
@@ -10,12 +11,6 @@ static const unsigned char header_lua[] = {
     '\0'
 };
 static const hm_script header_script = { header_lua, HM_SCRIPT_DRAINS };
-
-static const unsigned char write_lua[] = {
-#include "common/lua/write.inc"
-    '\0'
-};
-static const hm_script write_script = { write_lua, HM_SCRIPT_DRAINS };
 
 enum { ID_LENGTH = 16 };
 
@@ -131,32 +126,21 @@ bool hm_store_refresh(hm_store *store, hm_error *err)
                    hm_redis_name(store->redis));
 }
 
-void hm_store_queue_write(hm_store *store, hm_arena *arena, const char *command, hm_str key,
-                          const hm_words *words)
-{
-    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
-
-    hm_words_str(&keys, key);
-    hm_words_str(&args, hm_str_of(command));
-    hm_words_append(&args, words);
-    hm_redis_queue_script(store->redis, &write_script, &keys, &args);
-}
-
 bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_error *err)
 {
     hm_arena arena = { 0 };
-    hm_words fields = hm_words_in(&arena);
+    hm_ops ops = hm_ops_in(&arena);
 
+    hm_ops_begin(&ops, "HSET", hm_key(store, &arena, "header"), 2 * HM_COUNT(shared_settings));
     for (size_t i = 0; i < HM_COUNT(shared_settings); i++) {
         const struct shared_setting *setting = &shared_settings[i];
         const void *member = (const char *)settings + setting->offset;
 
-        hm_words_add(&fields, "%s %I", setting->name,
+        hm_words_add(&ops.words, "%s %I", setting->name,
                      setting->is_size ? (int64_t)((const size_t *)member)[0]
                                       : ((const int64_t *)member)[0]);
     }
-    hm_store_queue_write(store, &arena, "HSET", hm_key(store, &arena, "header"), &fields);
-    bool ok = hm_redis_drain(store->redis, 1, &arena, err);
+    bool ok = hm_ops_run(store, &ops, &arena, err);
     hm_arena_free(&arena);
     store->settings = *settings;
     return ok;

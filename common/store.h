@@ -47,10 +47,6 @@ bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_
 /* Reads the header again. It fails, and disconnects, if Redis has been emptied meanwhile. */
 bool hm_store_refresh(hm_store *store, hm_error *err);
 
-/* Queues `COMMAND KEY WORDS...` so that it runs even when Redis is full. */
-void hm_store_queue_write(hm_store *store, hm_arena *arena, const char *command, hm_str key,
-                          const hm_words *words);
-
 int hm_partition_of(const hm_store *store, hm_str jid);
 
 /* NS:_:NAME and NS:{LOG}:NAME. The pattern is hm_join's. */
