@@ -69,6 +69,16 @@ char *hm_strdup(const char *text)
     return checked(strdup(text));
 }
 
+char *hm_str_dup(hm_str str)
+{
+    char *copy = hm_malloc(str.len + 1);
+
+    if (str.len)
+        memcpy(copy, str.ptr, str.len);
+    copy[str.len] = '\0';
+    return copy;
+}
+
 int hm_str_compare(hm_str a, hm_str b)
 {
     size_t shared = HM_MIN(a.len, b.len);

@@ -75,6 +75,9 @@ static inline hm_str hm_str_skip(hm_str str, size_t count)
     return (hm_str){ str.ptr + count, str.len - count };
 }
 
+/* A copy on the heap, with a NUL after it. */
+char *hm_str_dup(hm_str str) __attribute__((returns_nonnull));
+
 int hm_str_compare(hm_str a, hm_str b);
 
 /* Returns what precedes the first separator and leaves the rest in *rest, or none without one. */

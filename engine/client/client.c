@@ -142,11 +142,8 @@ bool hm_client_find_app(hm_client *client, hm_error *err)
 
 const char *hm_client_keep(hm_client *client, hm_str text)
 {
-    char *copy = hm_malloc(text.len + 1);
+    char *copy = hm_str_dup(text);
 
-    if (text.len)
-        memcpy(copy, text.ptr, text.len);
-    copy[text.len] = '\0';
     free(client->result);
     client->result = copy;
     return copy;
@@ -196,7 +193,7 @@ hm_world hm_client_world(hm_client *client)
                    &client->store.settings, &client->catalog.versions, &client->catalog.active };
 }
 
-static bool no_such_app(hm_client *client, hm_error *err)
+bool hm_client_no_such_app(hm_client *client, hm_error *err)
 {
     hm_suggestion best = { .wanted = client->app };
     const hm_resp *apps;
@@ -222,7 +219,7 @@ bool hm_client_active(const hm_model **out, hm_client *client, hm_error *err)
                        hm_apps_key(&client->store, &client->arena), client->app))
         return false;
     if (!hash->text.ptr)
-        return no_such_app(client, err);
+        return hm_client_no_such_app(client, err);
     if (!hash->text.len)
         return hm_fail(err, HM_NOT_FOUND, "app \"%s\" has no active version", client->app.ptr);
     return hm_catalog_activate(out, &client->catalog, client->app, hash->text, &client->arena, err);

@@ -49,6 +49,9 @@ const char *hm_client_keep(hm_client *client, hm_str text);
 int64_t hm_client_now_us(const hm_client *client);
 hm_world hm_client_world(hm_client *client);
 
+/* Fails, with the nearest name of an app that is deployed. */
+bool hm_client_no_such_app(hm_client *client, hm_error *err);
+
 /* Asks Redis which version is active. */
 bool hm_client_active(const hm_model **out, hm_client *client, hm_error *err);
 

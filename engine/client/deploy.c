@@ -172,7 +172,7 @@ static bool try_versions(hm_str *result, hm_client *client, void *unused, hm_err
                        client->app))
         return false;
     if (!active->text.ptr)
-        return hm_client_active(NULL, client, err); /* for its message */
+        return hm_client_no_such_app(client, err);
 
     size_t count = stored->count / 2;
     version *versions = HM_NEW_ARRAY(arena, version, count);

@@ -56,20 +56,11 @@ void hm_flight_free(hm_flight *flight)
     free(flight);
 }
 
-static char *duplicate(hm_str text)
-{
-    char *copy = hm_malloc(text.len + 1);
-
-    memcpy(copy, text.ptr, text.len);
-    copy[text.len] = '\0';
-    return copy;
-}
-
 void hm_ticket_set_jid(hm_ticket *ticket, hm_str jid)
 {
     char *old = ticket->jid;
 
-    ticket->jid = duplicate(jid);
+    ticket->jid = hm_str_dup(jid);
     free(old);
 }
 
@@ -89,7 +80,7 @@ void hm_ticket_land(hm_flight *flight, hm_tickets *from, hm_ticket *ticket, hm_s
         hm_map_remove(&flight->by_gid, hm_str_of(ticket->gid));
     TAILQ_REMOVE(from, ticket, link);
     TAILQ_INSERT_TAIL(&flight->landed, ticket, link);
-    ticket->result = result.ptr ? duplicate(result) : NULL;
+    ticket->result = result.ptr ? hm_str_dup(result) : NULL;
     ticket->failed = error != NULL;
     if (error)
         ticket->error = *error;

@@ -18,14 +18,14 @@ typedef struct request {
 
 static bool find_engines(hm_strs *out, hm_client *client, hm_error *err)
 {
-    const hm_model *unused;
     const hm_resp *deployed;
 
+    *out = (hm_strs){ 0 };
     if (!hm_redis_call(&deployed, client->store.redis, &client->arena, err, "HEXISTS %S %S",
                        hm_apps_key(&client->store, &client->arena), client->app))
         return false;
-    if (!deployed->integer && !hm_client_active(&unused, client, err)) /* for its message */
-        return false;
+    if (!deployed->integer)
+        return hm_client_no_such_app(client, err);
     return hm_roster_read(out, &client->store, HM_ENGINE_ROLE, &client->arena, err);
 }
 
