@@ -2,10 +2,12 @@
 
 #include "common/log.h"
 
-bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
+bool hm_redis_risks(hm_strs *out, hm_redis *redis, hm_arena *arena, hm_error *err)
 {
     const char *server = hm_redis_name(redis);
     const hm_resp *info, *config;
+
+    *out = (hm_strs){ 0 };
 
     /* Hosted servers often block CONFIG, so only what INFO lacks is asked of it. */
     hm_redis_queue(redis, "INFO");
@@ -19,29 +21,50 @@ bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
     hm_str policy = hm_resp_info(info, "maxmemory_policy");
     hm_str replicas = hm_resp_info(info, "connected_slaves");
     if (hm_str_is(aof, "0"))
-        hm_log(HM_WARN,
-               "Redis at %s has \"appendonly no\", so its crash loses all work since its "
-               "last snapshot; set \"appendonly yes\" and \"appendfsync always\"",
-               server);
+        HM_PUSH(arena, *out,
+                hm_arena_printf(
+                    arena,
+                    "Redis at %s has \"appendonly no\", so its crash loses all work since its "
+                    "last snapshot; set \"appendonly yes\" and \"appendfsync always\"",
+                    server));
     else if (!fsync.ptr)
-        hm_log(HM_WARN,
-               "Redis at %s does not show its \"appendfsync\"; unless that is \"always\", "
-               "its crash can lose accepted jobs",
-               server);
+        HM_PUSH(arena, *out,
+                hm_arena_printf(
+                    arena,
+                    "Redis at %s does not show its \"appendfsync\"; unless that is \"always\", "
+                    "its crash can lose accepted jobs",
+                    server));
     else if (!hm_str_is(fsync, "always"))
-        hm_log(HM_WARN,
-               "Redis at %s has \"appendfsync %s\", so its crash can lose the last seconds "
-               "of accepted work; set \"appendfsync always\"",
-               server, fsync.ptr);
+        HM_PUSH(arena, *out,
+                hm_arena_printf(
+                    arena,
+                    "Redis at %s has \"appendfsync %s\", so its crash can lose the last seconds "
+                    "of accepted work; set \"appendfsync always\"",
+                    server, fsync.ptr));
     if (policy.ptr && !hm_str_is(policy, "noeviction"))
-        hm_log(HM_WARN,
-               "Redis at %s has \"maxmemory-policy %.*s\", so it deletes jobs when it is "
-               "full; set \"maxmemory-policy noeviction\"",
-               server, HM_STR_ARG(policy));
+        HM_PUSH(arena, *out,
+                hm_arena_printf(
+                    arena,
+                    "Redis at %s has \"maxmemory-policy %.*s\", so it deletes jobs when it is "
+                    "full; set \"maxmemory-policy noeviction\"",
+                    server, HM_STR_ARG(policy)));
     if (replicas.ptr && !hm_str_is(replicas, "0"))
-        hm_log(HM_WARN,
-               "Redis at %s has replicas; a failover to one loses the work that it had not "
-               "yet received",
-               server);
+        HM_PUSH(arena, *out,
+                hm_arena_printf(
+                    arena,
+                    "Redis at %s has replicas; a failover to one loses the work that it had not "
+                    "yet received",
+                    server));
+    return true;
+}
+
+bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
+{
+    hm_strs risks;
+
+    if (!hm_redis_risks(&risks, redis, arena, err))
+        return false;
+    HM_EACH (risk, risks)
+        hm_log(HM_WARN, "%s", risk->ptr);
     return true;
 }

@@ -6,7 +6,10 @@
 
 #include "common/redis.h"
 
-/* Logs a warning for each such setting. One that the server will not show is passed over. */
+/* A sentence for each such setting. One that the server will not show is passed over. */
+bool hm_redis_risks(hm_strs *out, hm_redis *redis, hm_arena *arena, hm_error *err);
+
+/* Logs them as warnings. */
 bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err);
 
 #endif

@@ -65,7 +65,7 @@ static hm_str queue_of_wait(const hm_matcher *matcher, const hm_event *event)
                       hm_as_str(hm_get(event->body, "key")));
 }
 
-static hm_str wait_member(const hm_matcher *matcher, const hm_event *event)
+hm_str hm_match_member(const hm_matcher *matcher, const hm_event *event)
 {
     hm_buf member = { .arena = matcher->arena };
     int64_t since = hm_as_int(hm_get(event->body, "since"), 0);
@@ -80,18 +80,19 @@ static hm_str wait_member(const hm_matcher *matcher, const hm_event *event)
 void hm_match_open(hm_matcher *matcher, const hm_event *event)
 {
     hm_ops_add(matcher->ops, "OPEN", HM_NO_STR, "%S %S", queue_of_wait(matcher, event),
-               wait_member(matcher, event));
+               hm_match_member(matcher, event));
 }
 
 void hm_match_close(hm_matcher *matcher, const hm_event *event)
 {
-    hm_ops_add(matcher->ops, "ZREM", key_of(matcher, "waits"), "%S", wait_member(matcher, event));
+    hm_ops_add(matcher->ops, "ZREM", key_of(matcher, "waits"), "%S",
+               hm_match_member(matcher, event));
 }
 
 void hm_match_timeout(hm_matcher *matcher, const hm_event *event)
 {
     hm_ops_add(matcher->ops, "TIMEOUT", HM_NO_STR, "%S %S", queue_of_wait(matcher, event),
-               wait_member(matcher, event));
+               hm_match_member(matcher, event));
 }
 
 static bool find_rules(const rule_list **out, hm_matcher *matcher, hm_str app, hm_str topic,

@@ -32,6 +32,7 @@ void hm_matcher_begin(hm_matcher *matcher, hm_ops *ops, int64_t now_ms, hm_arena
 void hm_matcher_finish(hm_matcher *matcher);
 
 /* An event that names a wait: opened, closed or timeout. */
+hm_str hm_match_member(const hm_matcher *matcher, const hm_event *event); /* its name in `waits` */
 void hm_match_open(hm_matcher *matcher, const hm_event *event);
 void hm_match_close(hm_matcher *matcher, const hm_event *event);
 void hm_match_timeout(hm_matcher *matcher, const hm_event *event);

@@ -1,4 +1,5 @@
 include supervisor/ctl/local.mk
+include supervisor/doctor/local.mk
 
 bin_PROGRAMS += hotmesh-supervisor
 hotmesh_supervisor_LDADD = libcore.la

@@ -6,6 +6,7 @@
 
 #include <hotmesh/base.h>
 #include <hotmesh/client.h>
+#include <hotmesh/doctor.h>
 #include <hotmesh/escalation.h>
 #include <hotmesh/worker.h>
 

@@ -131,6 +131,11 @@ const ctl_command ctl_commands[] = {
     { .name = "dead-letters resend", .usage = "ID", .arity = 1,
       .summary = "send one of them again",
       .run = ctl_resend, .show = ctl_show_sent },
+    { .name = "doctor", .options = TAKES(POSTGRES),
+      .summary = "check the servers' settings and all that is stored",
+      .details = "It writes nothing, and is safe on a busy system. The exit status is 1 if it\n"
+                 "finds a fault; a risky setting is only a warning.",
+      .run = ctl_doctor, .show = ctl_show_diagnosis },
     { .name = "rollcall",
       .summary = "list the engines and workers that answer",
       .run = ctl_rollcall, .show = ctl_show_rollcall },

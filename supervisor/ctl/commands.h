@@ -46,6 +46,10 @@ ctl_show_fn ctl_show_sent, ctl_show_batches, ctl_show_interrupted, ctl_show_scru
 ctl_run_fn ctl_stats, ctl_ids, ctl_queues, ctl_dead_letters, ctl_resend;
 ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters;
 
+/* doctor.c */
+ctl_run_fn ctl_doctor;
+ctl_show_fn ctl_show_diagnosis;
+
 /* quorum.c */
 ctl_run_fn ctl_throttle, ctl_rollcall;
 ctl_show_fn ctl_show_throttle, ctl_show_rollcall;

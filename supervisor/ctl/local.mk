@@ -4,6 +4,7 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/batch.c supervisor/ctl/batch.h \
 	supervisor/ctl/commands.c supervisor/ctl/commands.h \
 	supervisor/ctl/ctl.c supervisor/ctl/ctl.h \
+	supervisor/ctl/doctor.c \
 	supervisor/ctl/escalations.c \
 	supervisor/ctl/eval.c \
 	supervisor/ctl/export.c \

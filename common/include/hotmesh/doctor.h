@@ -1,0 +1,27 @@
+/*
+ * hotmesh/doctor.h - a check of the servers' settings and of all that is stored.
+ */
+#ifndef HOTMESH_DOCTOR_H
+#define HOTMESH_DOCTOR_H
+
+#include <hotmesh/client.h>
+
+typedef struct hm_doctor_options {
+    size_t size;
+    const char *postgres_url; /* NULL leaves escalations unchecked */
+    const char *password;     /* in place of the URL's */
+} hm_doctor_options;
+
+/*
+ * Looks at every app, unless the client named one. It writes nothing, and is safe on a busy system.
+ *
+ *     {"ok", "jobs", "findings": [{"check", "app", "jid", "message", "advice"}], "unlisted",
+ *      "warnings": [TEXT]}
+ *
+ * `ok` is true if there is no finding. `unlisted` counts those past the first 100 of each check.
+ * The result belongs to the client, as in <hotmesh/client.h>.
+ */
+HM_API bool hm_doctor(const char **out, hm_client *client, const hm_doctor_options *options,
+                      hm_error *err);
+
+#endif

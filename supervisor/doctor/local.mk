@@ -1,0 +1,9 @@
+pkginclude_HEADERS += common/include/hotmesh/doctor.h
+
+libcore_la_SOURCES += \
+	supervisor/doctor/doctor.c \
+	supervisor/doctor/exam.c supervisor/doctor/exam.h \
+	supervisor/doctor/judge.c \
+	supervisor/doctor/mail.c \
+	supervisor/doctor/servers.c \
+	supervisor/doctor/sweep.c

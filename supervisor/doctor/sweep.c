@@ -1,0 +1,221 @@
+#include "engine/store/keys.h"
+#include "supervisor/doctor/exam.h"
+
+#define PAGE "256"
+
+/* Fills in the app, the job and the event of a sorted set's member. */
+typedef void member_reader(hm_case *subject, hm_arena *arena);
+
+static bool is_wanted(const hm_exam *exam, const hm_case *subject)
+{
+    return subject->jid.len &&
+           (!exam->client->app_named || hm_str_eq(subject->app, exam->client->app));
+}
+
+static void read_event(hm_case *subject, hm_str text, hm_arena *arena)
+{
+    subject->event = text;
+    subject->jid = hm_as_str(hm_get(hm_get(hm_json_read(text, arena), "metadata"), "jid"));
+}
+
+static void read_index_entry(hm_case *subject, hm_arena *arena)
+{
+    (void)arena;
+    subject->jid = subject->member;
+}
+
+/* KIND:APP TEXT */
+static void read_timer(hm_case *subject, hm_arena *arena)
+{
+    hm_str text = subject->member;
+
+    subject->app = hm_str_cut(&text, ' ');
+    hm_str_cut(&subject->app, ':');
+    read_event(subject, text, arena);
+}
+
+/* APP ... ADDRESS. A key may hold any text, but inside the address every quote is escaped. */
+static void read_wait(hm_case *subject, hm_arena *arena)
+{
+    hm_str rest = subject->member;
+
+    subject->app = hm_str_cut(&rest, ' ');
+    for (size_t at = rest.len; !subject->event.ptr && at--;)
+        if (hm_str_starts(hm_str_skip(rest, at), HM_STR("{\"metadata\":")))
+            read_event(subject, hm_join(arena, "%S}", hm_str_skip(rest, at)), arena);
+}
+
+static bool is_last_page(const hm_resp *scan)
+{
+    return !scan->count || hm_str_is(hm_resp_at(scan, 0)->text, "0");
+}
+
+/* `pattern` has the judge, the set's key, and whatever else its members share. */
+static bool sweep_set(hm_exam *exam, hm_case pattern, member_reader *read, hm_error *err)
+{
+    hm_arena page = { 0 };
+    const hm_resp *scan;
+    bool ok;
+
+    hm_redis_queue(exam->redis, "ZSCAN %S 0 COUNT " PAGE, pattern.key);
+    while ((ok = hm_redis_receive_any(&scan, exam->redis, &page, err))) {
+        const hm_resp *pairs = hm_resp_at(scan, 1);
+        hm_cases cases = { 0 };
+
+        for (size_t i = 0; i < pairs->count; i += 2) {
+            hm_case subject = pattern;
+
+            subject.member = pairs->items[i].text;
+            read(&subject, &page);
+            if (is_wanted(exam, &subject))
+                HM_PUSH(&page, cases, subject);
+        }
+        if (!(ok = hm_exam_try(exam, cases, err)) || is_last_page(scan))
+            break;
+        hm_redis_queue(exam->redis, "ZSCAN %S %S COUNT " PAGE, pattern.key, scan->items[0].text);
+        hm_arena_reset(&page);
+    }
+    hm_arena_free(&page);
+    return ok;
+}
+
+/* NS:{P}:j:APP:ID and NS:{P}:jobs:APP:STATE:TOPIC */
+static bool try_keys(hm_exam *exam, const hm_resp *keys, hm_arena *arena, hm_error *err)
+{
+    hm_cases jobs = { 0 };
+
+    HM_EACH (key, *keys) {
+        hm_case subject = { hm_judge_job, .jid = key->text, .key = key->text };
+
+        hm_str_cut(&subject.jid, ':');
+        hm_str_cut(&subject.jid, ':');
+
+        hm_str kind = hm_str_cut(&subject.jid, ':');
+        subject.app = hm_str_cut(&subject.jid, ':');
+        if (!is_wanted(exam, &subject))
+            continue;
+        if (hm_str_is(kind, "j"))
+            HM_PUSH(arena, jobs, subject);
+        subject.judge = hm_judge_index_entry;
+        if (hm_str_is(kind, "jobs") && !sweep_set(exam, subject, read_index_entry, err))
+            return false;
+    }
+    exam->jobs += (int64_t)jobs.count;
+    return hm_exam_try(exam, jobs, err);
+}
+
+/* By key, as the indexes are among the things in doubt. */
+static bool sweep_jobs(hm_exam *exam, hm_arena *page, hm_error *err)
+{
+    hm_str cursor = HM_STR("0");
+    const hm_resp *scan;
+
+    do {
+        hm_redis_queue(exam->redis, "SCAN %S MATCH %s:{[0-9]*}:j* COUNT " PAGE, cursor,
+                       exam->store->space);
+        hm_arena_reset(page);
+        if (!hm_redis_receive(&scan, exam->redis, page, err) ||
+            !try_keys(exam, hm_resp_at(scan, 1), page, err))
+            return false;
+        cursor = hm_resp_at(scan, 0)->text;
+    } while (!is_last_page(scan));
+    return true;
+}
+
+static bool sweep_rows(hm_exam *exam, hm_arena *page, hm_error *err)
+{
+    static const char sql[] =
+        "SELECT e.id, w.app_id, jsonb_build_object('metadata', w.address) "
+        "FROM hmsh_internal.waits w JOIN public.hmsh_escalations e ON e.id = w.escalation_id "
+        "WHERE e.status = 'pending' AND w.store = $1 AND w.escalation_id > $2 "
+        "ORDER BY w.escalation_id LIMIT " PAGE;
+    char after[] = "00000000-0000-0000-0000-000000000000";
+    const char *params[] = { exam->store->id, after, NULL };
+    hm_rows rows;
+
+    do {
+        hm_cases cases = { 0 };
+
+        hm_arena_reset(page);
+        if (!hm_postgres_query(&rows, exam->postgres, sql, params, page, err))
+            return false;
+        for (size_t i = 0; i < rows.count; i++) {
+            const hm_str *row = &rows.cells[i * rows.columns];
+            hm_case subject = { hm_judge_row, .app = row[1], .member = row[0] };
+
+            read_event(&subject, row[2], page);
+            if (is_wanted(exam, &subject))
+                HM_PUSH(page, cases, subject);
+            memcpy(after, row[0].ptr, HM_MIN(row[0].len, sizeof after - 1));
+        }
+        if (!hm_exam_try(exam, cases, err))
+            return false;
+    } while (rows.count);
+    return true;
+}
+
+/* One transaction, so one look is enough, unless a deployment has added a topic meanwhile. */
+static bool check_tally(hm_exam *exam, const hm_shelf *shelf, hm_error *err)
+{
+    hm_str topics_key = hm_catalog_key(exam->store, shelf->arena, "topics", shelf->app);
+    hm_str key = hm_tally_key(shelf);
+    const hm_resp *topics, *replies;
+    int64_t counted = 0, listed = 0;
+
+    if (!hm_redis_call(&topics, exam->redis, shelf->arena, err, "SMEMBERS %S", topics_key))
+        return false;
+    hm_redis_queue(exam->redis, "MULTI");
+    hm_redis_queue(exam->redis, "HGETALL %S", key);
+    HM_EACH (topic, *topics) {
+        hm_redis_queue(exam->redis, "ZCARD %S", hm_jobs_key(shelf, HM_JOB_RUNNING, topic->text));
+        hm_redis_queue(exam->redis, "ZCARD %S", hm_jobs_key(shelf, HM_JOB_STUCK, topic->text));
+    }
+    hm_redis_queue(exam->redis, "EXEC");
+    if (!hm_redis_drain(exam->redis, 2 + 2 * topics->count, shelf->arena, err) ||
+        !hm_redis_receive(&replies, exam->redis, shelf->arena, err))
+        return false;
+
+    const hm_resp *tally = hm_resp_at(replies, 0);
+    for (size_t i = 0; i + 1 < tally->count; i += 2)
+        if (!hm_str_is(tally->items[i].text, "active"))
+            counted += hm_resp_int(&tally->items[i + 1], 0);
+    for (size_t i = 1; i < replies->count; i++)
+        listed += replies->items[i].integer;
+    if (counted == listed)
+        return true;
+
+    const hm_resp *topics_now;
+    if (!hm_redis_call(&topics_now, exam->redis, shelf->arena, err, "SCARD %S", topics_key))
+        return false;
+    if ((size_t)topics_now->integer == topics->count)
+        hm_exam_report(exam, HM_AILMENT_TALLY, shelf->app, HM_NO_STR,
+                       hm_join(shelf->arena, "\"%S\" counts %I running jobs, but %I are listed",
+                               key, counted, listed));
+    return true;
+}
+
+static bool sweep_partition(hm_exam *exam, int partition, hm_arena *arena, hm_error *err)
+{
+    HM_EACH (app, exam->apps)
+        if (!check_tally(exam, &(hm_shelf){ exam->store, arena, partition, *app }, err))
+            return false;
+    return sweep_set(
+        exam, (hm_case){ hm_judge_timer, .key = hm_timers_key(exam->store, arena, partition) },
+        read_timer, err);
+}
+
+bool hm_sweep_store(hm_exam *exam, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    const hm_case waits = { hm_judge_wait,
+                            .key = hm_log_key(exam->store, &arena, HM_SIGNAL_LOG, "waits") };
+    bool ok = sweep_set(exam, waits, read_wait, err) && sweep_jobs(exam, &arena, err) &&
+              (!exam->postgres || sweep_rows(exam, &arena, err));
+
+    for (int i = 0; ok && i < exam->store->partitions; i++) {
+        hm_arena_reset(&arena);
+        ok = sweep_partition(exam, i, &arena, err);
+    }
+    hm_arena_free(&arena);
+    return ok;
+}
