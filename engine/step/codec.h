@@ -1,8 +1,11 @@
 /*
- * codec.h - a struct as a small JSON object, by a table of its members.
+ * codec.h - a struct as one short line, by a table of its members.
  *
- * Zero members are left out and unknown keys ignored, so a stored struct can gain members without
- * a new storage format. The keys are one letter because every parked job pays for them.
+ *     p=aaa,0#0;t=7;o=1;q=card.charge
+ *
+ * In a value, ";", "%" and a line break are written %3B, %25 and %0A. Zero members are left out and
+ * unknown keys ignored, so a stored struct can gain members without a new storage format. It is not
+ * JSON, and its keys are short, because every parked job pays for each byte.
  */
 #ifndef HM_CODEC_H
 #define HM_CODEC_H
@@ -27,7 +30,7 @@ typedef struct hm_codec {
 
 void hm_encode(hm_buf *buf, const hm_codec *codec, const void *in);
 
-/* *out must be zeroed. False if the text is not an object. */
+/* *out must be zeroed. False if there is no text, or a member of it has no "=". */
 bool hm_decode(void *out, const hm_codec *codec, hm_str text, hm_arena *arena);
 
 #endif

@@ -55,6 +55,7 @@ void hm_draft_open(hm_draft *out, const hm_job *job, hm_str app, hm_str jid, hm_
     out->exists = hm_str_to_int(&out->life.status, hm_draft_get(out, STATUS)) &&
                   hm_decode(&out->head, head_codec, hm_draft_get(out, HEAD), arena) &&
                   hm_decode(&out->life, life_codec, hm_draft_get(out, LIFE), arena);
+    out->life.updated_ms += hm_draft_origin_ms(out);
 }
 
 static const hm_field *find(const hm_draft *draft, hm_str name)
@@ -116,8 +117,11 @@ void hm_draft_save_head(hm_draft *draft)
 
 void hm_draft_save_life(hm_draft *draft)
 {
-    hm_draft_set(draft, STATUS, hm_join(draft->arena, "%I", draft->life.status));
-    save(draft, LIFE, life_codec, &draft->life);
+    hm_life stored = draft->life;
+
+    stored.updated_ms -= hm_draft_origin_ms(draft);
+    hm_draft_set(draft, STATUS, hm_join(draft->arena, "%I", stored.status));
+    save(draft, LIFE, life_codec, &stored);
 }
 
 hm_job_state hm_draft_state(const hm_draft *draft)
@@ -150,9 +154,59 @@ static hm_array data_keys(hm_draft *draft)
     return hm_items(draft->data_keys);
 }
 
+static hm_str datum_name(const hm_draft *draft, hm_str key)
+{
+    return hm_join(draft->arena, ".%S", key);
+}
+
 hm_str hm_draft_datum_text(hm_draft *draft, hm_str key)
 {
-    return data_field(draft, hm_join(draft->arena, ".%S", key));
+    hm_str stored = data_field(draft, datum_name(draft, key)), source = hm_shared_source(stored);
+    int64_t offset = -1, length = -1;
+
+    if (!source.ptr)
+        return stored;
+
+    hm_str whole = data_field(draft, source), range = stored;
+    hm_str_cut(&range, ' ');
+    hm_str_to_int(&offset, hm_str_cut(&range, ' '));
+    hm_str_to_int(&length, range);
+    if (offset < 0 || length <= 0 || (uint64_t)offset + (uint64_t)length > whole.len)
+        return HM_NO_STR;
+    return (hm_str){ whole.ptr + offset, (size_t)length };
+}
+
+void hm_draft_share_data(hm_draft *draft, hm_str source)
+{
+    enum { WORTH_SHARING = 48, MOST_SEARCHES = 16 };
+    hm_str whole = data_field(draft, source);
+    hm_array keys = data_keys(draft);
+    int searches = 0;
+
+    HM_EACH (key, keys) {
+        hm_str json = hm_draft_datum_text(draft, hm_as_str(*key));
+        const char *found = whole.ptr && json.len >= WORTH_SHARING && searches++ < MOST_SEARCHES
+                                ? memmem(whole.ptr, whole.len, json.ptr, json.len)
+                                : NULL;
+
+        if (found)
+            hm_draft_set(draft, datum_name(draft, hm_as_str(*key)),
+                         hm_join(draft->arena, "^%S %I %I", source, (int64_t)(found - whole.ptr),
+                                 (int64_t)json.len));
+    }
+}
+
+void hm_draft_unshare_data(hm_draft *draft)
+{
+    hm_array keys = data_keys(draft);
+
+    HM_EACH (key, keys) {
+        hm_str name = datum_name(draft, hm_as_str(*key));
+
+        if (hm_shared_source(data_field(draft, name)).ptr)
+            hm_draft_set(draft, name,
+                         hm_arena_copy(draft->arena, hm_draft_datum_text(draft, hm_as_str(*key))));
+    }
 }
 
 hm_value hm_draft_datum(hm_draft *draft, hm_str key)
@@ -174,7 +228,7 @@ void hm_draft_set_datum(hm_draft *draft, hm_str key, hm_str json)
         hm_array_push(draft->arena, draft->data_keys, hm_string(key));
         hm_draft_set(draft, DATA_KEYS, hm_json_text(draft->arena, draft->data_keys));
     }
-    hm_draft_set(draft, hm_join(draft->arena, ".%S", key), json);
+    hm_draft_set(draft, datum_name(draft, key), json);
     hm_map_remove(&draft->parsed_data, key);
 }
 

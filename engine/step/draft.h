@@ -88,12 +88,25 @@ void hm_draft_save_life(hm_draft *draft);
 
 hm_job_state hm_draft_state(const hm_draft *draft);
 
+/* The times of a job's steps are stored as counted from this, which takes fewer digits. */
+static inline int64_t hm_draft_origin_ms(const hm_draft *draft)
+{
+    return draft->head.created_us / 1000;
+}
+
 /* One top-level key of the job's data, as a value and as JSON, or all of the data. */
 hm_value hm_draft_datum(hm_draft *draft, hm_str key);
 hm_str hm_draft_datum_text(hm_draft *draft, hm_str key);
 hm_value hm_draft_data(hm_draft *draft);
 hm_str hm_draft_data_text(hm_draft *draft);
 void hm_draft_set_datum(hm_draft *draft, hm_str key, hm_str json);
+
+/*
+ * A job's data often repeats its input. The first call stores each long datum that is a piece of
+ * the field `source` as a reference to that piece. The second must come before that field changes.
+ */
+void hm_draft_share_data(hm_draft *draft, hm_str source);
+void hm_draft_unshare_data(hm_draft *draft);
 
 /* The length of all the data's JSON, roughly. */
 size_t hm_draft_data_size(hm_draft *draft);

@@ -5,7 +5,7 @@
  *     $            hm_head: what was fixed at the start
  *     ~            hm_life: what changes
  *     *            the top-level keys of the data, as a JSON array
- *     .KEY         one of them, as JSON
+ *     .KEY         one of them, as JSON; or ^FIELD OFFSET LENGTH, a piece of the trigger's record
  *     abc,0,0#7    one reply of a run (record.h)
  *     @7           the stream id of run 7's latest task; only the commit script knows it
  *     =7:GUID      run 7 has taken this pending reply
@@ -13,7 +13,8 @@
  *     +            the open runs of a long job (open.c)
  *     _NAME -NAME  search and marker fields
  *
- * The first five are always loaded. A long history is loaded only where a step asks for it.
+ * The first five are always loaded, and so is a field that they refer to. A long history is loaded
+ * only where a step asks for it.
  *
  * Ownership: a job owns copies of its fields.
  */
@@ -43,6 +44,15 @@ typedef struct hm_job {
 static inline const hm_field *hm_job_field(const hm_job *job, hm_str name)
 {
     return hm_map_get(&job->fields, name);
+}
+
+/* The field that a stored datum refers to, or none if it is JSON. */
+static inline hm_str hm_shared_source(hm_str stored)
+{
+    if (!hm_str_starts(stored, HM_STR("^")))
+        return HM_NO_STR;
+    stored = hm_str_skip(stored, 1);
+    return hm_str_cut(&stored, ' ');
 }
 
 void hm_job_put(hm_job *job, hm_str name, hm_str value);

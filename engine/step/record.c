@@ -84,8 +84,9 @@ hm_record *hm_record_read(hm_draft *draft, hm_str name)
         return NULL;
 
     hm_record *record = named(draft->arena, name);
-    if (!hm_decode(record, record_codec, next_line(&text), draft->arena))
+    if (!hm_decode(record, record_codec, hm_str_cut(&text, '\n'), draft->arena))
         return NULL;
+    record->entered_ms += hm_draft_origin_ms(draft);
     record->output.text = next_line(&text);
     record->hook.text = next_line(&text);
     record->input = next_line(&text);
@@ -97,10 +98,13 @@ void hm_record_write(hm_draft *draft, const hm_record *record)
     const hm_str lines[] = { record->output.text, record->hook.text, record->input };
     size_t count = HM_COUNT(lines);
     hm_buf text = { .arena = draft->arena };
+    hm_record stored = *record;
 
     while (count && !lines[count - 1].len)
         count--;
-    hm_encode(&text, record_codec, record);
+    stored.entered_ms -= hm_draft_origin_ms(draft);
+    hm_buf_grow(&text, lines[0].len + lines[1].len + lines[2].len + 64);
+    hm_encode(&text, record_codec, &stored);
     for (size_t i = 0; i < count; i++) {
         hm_buf_putc(&text, '\n');
         hm_buf_add(&text, lines[i]);

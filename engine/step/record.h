@@ -9,8 +9,8 @@
  *     aac,0,0,0#2 aac,0,1,0#4        the worker that each of the two started
  *
  * Each names the record that started its run, so a path finds an ancestor by walking up. The value
- * is up to four lines of JSON: the members below, the output, the hook's data and the input. A walk
- * parses only the first.
+ * is up to four lines: the members below (codec.h), and as JSON the output, the hook's data and the
+ * input. A walk reads only the first.
  */
 #ifndef HM_RECORD_H
 #define HM_RECORD_H

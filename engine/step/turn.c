@@ -27,9 +27,15 @@ static void save_records(hm_turn *turn)
 {
     hm_record *record;
 
-    for (size_t cursor = 0; (record = hm_map_next(&turn->records, &cursor));)
-        if (record->changed)
-            hm_record_write(turn->draft, record);
+    for (size_t cursor = 0; (record = hm_map_next(&turn->records, &cursor));) {
+        if (!record->changed)
+            continue;
+        if (!record->serial)
+            hm_draft_unshare_data(turn->draft);
+        hm_record_write(turn->draft, record);
+        if (!record->serial)
+            hm_draft_share_data(turn->draft, record->name);
+    }
 }
 
 bool hm_turn_close(hm_turn *turn)

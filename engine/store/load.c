@@ -40,6 +40,18 @@ bool hm_load_whole(hm_redis *redis, hm_load load, hm_arena *arena, hm_error *err
     return true;
 }
 
+static bool load_shared(hm_redis *redis, hm_load load, hm_strs data, hm_arena *arena, hm_error *err)
+{
+    HM_EACH (name, data) {
+        hm_str source = hm_shared_source(hm_job_field(load.job, *name)->value);
+
+        if (source.ptr && !hm_job_field(load.job, source) &&
+            !hm_load_fields(redis, load, (hm_strs){ &source, 1, 1 }, arena, err))
+            return false;
+    }
+    return true;
+}
+
 /* Which fields hold the data is itself a field, so ask until that one has stopped changing. */
 static bool load_essentials(hm_redis *redis, hm_load load, hm_arena *arena, hm_error *err)
 {
@@ -62,7 +74,7 @@ static bool load_essentials(hm_redis *redis, hm_load load, hm_arena *arena, hm_e
 
         hm_str now_listed = hm_job_field(load.job, HM_STR(HM_FIELD_KEYS))->value;
         if (hm_str_eq(now_listed, listed))
-            return true;
+            return load_shared(redis, load, names, arena, err);
         listed = hm_arena_copy(arena, now_listed);
     }
 }

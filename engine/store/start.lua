@@ -18,7 +18,7 @@ while i <= #ARGV do
         apply(k + 1, first, last)
         running = running + ARGV[i + 1]
     end
-    local ours = not head or (type(head) == 'string' and head:sub(7, 6 + #gid) == gid)
+    local ours = not head or (type(head) == 'string' and head:sub(3, 2 + #gid) == gid)
     stored[#stored + 1] = ours and 1 or 0
     k, i = k + 1 + ARGV[i + 2], last + 1
 end

@@ -20,7 +20,8 @@ static void load(job *j, bool essentials)
     const hm_field *field;
 
     for (size_t cursor = 0; (field = hm_map_next(&j->stored.fields, &cursor));)
-        if (!essentials || strchr(":$~*.", field->name.ptr[0]))
+        if (!essentials || strchr(":$~*.", field->name.ptr[0]) ||
+            memmem(field->name.ptr, field->name.len, "#0", 2))
             hm_job_put(&j->cached, field->name, field->value);
     j->cached.partial = essentials;
     j->in_cache = true;

@@ -238,3 +238,23 @@ def test_an_endless_cycle_ends_at_a_limit(flow, mapped, limit):
         """ % mapped)
     hub.start("j")
     assert limit in hub.failure("j")["message"]
+
+
+def test_data_that_repeats_the_input_is_stored_once(flow):
+    hub = flow("""
+        activities:
+          t:
+            type: trigger
+            job: { maps: { kept: '{$self.output.data.a}', replaced: '{$self.output.data.b}' } }
+          work: { type: worker, topic: 'odd;%=topic', job: { maps: { replaced: new } } }
+        transitions: { t: [ { to: work } ] }
+        """)
+    first, second = "first " * 20, {"second": ["é\n"] * 20}
+    hub.start("j", {"a": first, "b": second})
+    task = hub.worker("odd;%=topic").take()
+    assert json.dumps(hub.ok("raw", "j")).count(first) == 1
+    assert hub.ok("state", "j")["data"] == {"kept": first, "replaced": second}
+    hub.system.ok("restart", "engine")
+    assert "odd;%=topic" in json.dumps(hub.ok("describe", "j"))
+    task.reply()
+    assert hub.result("j") == {"kept": first, "replaced": "new"}

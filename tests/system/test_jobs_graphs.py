@@ -230,7 +230,7 @@ def test_a_spinning_cycle_holds_up_neither_other_jobs_nor_its_interrupt(flow):
 
 LONG = """
     activities:
-      t: { type: trigger }
+      t: { type: trigger, job: { maps: { note: '{$self.output.data.note}' } } }
       before: { type: hook, output: { maps: { v: early } } }
       top: { type: hook, output: { maps: { n: 0 } } }
       call: { type: await, topic: child, input: { maps: { n: '{top.output.data.n}' } } }
@@ -265,7 +265,7 @@ def bytes_sent(redis):
 def park_a_long_history(flow):
     """Leaves job "j" waiting, under an engine that has none of it in memory."""
     hub = flow(LONG, CHILD)
-    hub.start("j", {"v": "first"})
+    hub.start("j", {"v": "first", "note": "long " * 20})
     eventually(lambda: "seen" in hub.ok("state", "j")["data"])
     assert len(hub.ok("raw", "j")) > 1000
     hub.system.ok("restart", "engine")
@@ -278,7 +278,7 @@ def test_a_long_history_goes_on_under_a_new_engine(flow):
     task.reply(status="pending", code=202)
     task.reply()
     hub.ok("signal", "told", {"id": "j"})
-    assert hub.result("j") == {"seen": ["first", "early", 300]}
+    assert hub.result("j") == {"seen": ["first", "early", 300], "note": "long " * 20}
     assert len(hub.ok("export", "j")["process"]["0"]["0"]) == 301 + 2
 
 
