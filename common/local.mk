@@ -25,7 +25,8 @@ libcore_la_SOURCES += \
 	common/suggest.c common/suggest.h \
 	common/textfile.c common/textfile.h \
 	common/utf8.c common/utf8.h \
-	common/value.c common/value.h
+	common/value.c common/value.h \
+	common/zone.c common/zone.h
 
 libcore_la_SOURCES += \
 	common/consumer.c common/consumer.h \

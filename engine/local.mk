@@ -17,6 +17,7 @@ libcore_la_SOURCES += \
 	engine/client/queues.c \
 	engine/client/quorum.c \
 	engine/client/read.c \
+	engine/client/schedules.c \
 	engine/client/send.c \
 	engine/client/start.c \
 	engine/client/stats.c \
@@ -41,6 +42,7 @@ libcore_la_SOURCES += \
 	engine/step/life.c \
 	engine/step/open.c \
 	engine/step/record.c engine/step/record.h \
+	engine/step/schedule.c \
 	engine/step/scope.c \
 	engine/step/signal.c \
 	engine/step/stats.c engine/step/stats.h \
@@ -53,6 +55,7 @@ libcore_la_SOURCES += \
 	engine/store/keys.c engine/store/keys.h \
 	engine/store/load.c engine/store/load.h \
 	engine/store/measures.c engine/store/measures.h \
+	engine/store/timetable.c engine/store/timetable.h \
 	engine/store/plan.c engine/store/plan.h
 
 engine_lua = \

@@ -139,6 +139,8 @@ static void switch_version(activator *self, hm_ops *ops, const hm_event *request
     if (hm_is_true(hm_get(request->body, "given")))
         hm_ops_add(ops, "HSET", hm_given_key(store, arena), "%S %S", app, hash);
     hm_ops_add(ops, "INCR", hm_epoch_key(store, arena), NULL);
+    hm_ops_append(ops, hm_inbox_key(store, arena, HM_SIGNAL_LOG),
+                  hm_event_label(arena, HM_EVENT_RESCHEDULE, app), HM_STR("{}"));
 
     hm_buf_puts(&notice, "{\"type\":\"activate\",\"cache_mode\":\"nocache\"");
     hm_json_add_str(&notice, "until_version", version);

@@ -5,8 +5,10 @@ libcore_la_SOURCES += \
 	scout/match.c scout/match.h \
 	scout/reclaim.c scout/reclaim.h \
 	scout/rollcall.c scout/rollcall.h \
+	scout/schedule.c scout/schedule.h \
 	scout/scout.h \
 	scout/signal.c \
+	scout/ticks.c scout/ticks.h \
 	scout/time.c
 
 scout_lua = \

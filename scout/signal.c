@@ -1,10 +1,11 @@
 /*
  * The signal scout holds the one log on which waits open, close and time out, and signals arrive.
- * It reads, decides and commits exactly as an engine does.
+ * Schedules are kept on it too. It reads, decides and commits exactly as an engine does.
  */
 #include "common/log.h"
 #include "common/serve.h"
 #include "scout/fanout.h"
+#include "scout/schedule.h"
 #include "scout/scout.h"
 
 /* The scout's events to itself. The first two are written by match.lua. */
@@ -22,7 +23,7 @@ typedef struct signal_scout {
     hm_arena arena;
     int64_t epoch;
     int64_t oldest_event_ms; /* in any inbox; 0 until this round asks */
-    bool fanned_out;         /* in this round */
+    bool batch_ends;         /* with the present event; the rest is read again */
 } signal_scout;
 
 /* False only if Redis is lost. */
@@ -41,8 +42,22 @@ static bool on_returned(signal_scout *self, const hm_event *event, hm_str id, hm
 
 static bool on_fan_out(signal_scout *self, const hm_event *event, hm_str id, hm_error *err)
 {
-    self->fanned_out = true;
+    self->batch_ends = true; /* that is enough for one script */
     return hm_fan_out(&self->matcher, event, id, err);
+}
+
+static bool on_reschedule(signal_scout *self, const hm_event *event, hm_str id, hm_error *err)
+{
+    (void)id;
+    self->batch_ends = true;
+    return hm_reschedule(&self->matcher, event, err);
+}
+
+static bool on_schedule(signal_scout *self, const hm_event *event, hm_str id, hm_error *err)
+{
+    (void)id;
+    self->batch_ends = true;
+    return hm_serve_schedule(&self->matcher, event, err);
 }
 
 static bool find_oldest_event(signal_scout *self, hm_error *err)
@@ -120,6 +135,12 @@ static const struct event_type {
     { SETTLE, NULL, on_settle },
     { LAPSE, on_lapse, NULL },
     { LAPSED, NULL, on_lapsed },
+    { HM_EVENT_RESCHEDULE, on_reschedule, NULL },
+    { HM_EVENT_TICK, on_schedule, NULL },
+    { HM_EVENT_ENDED, on_schedule, NULL },
+    { HM_EVENT_PAUSE, on_schedule, NULL },
+    { HM_EVENT_UNPAUSE, on_schedule, NULL },
+    { HM_EVENT_TRIGGER, on_schedule, NULL },
 };
 
 static const struct event_type *read_event(hm_event *out, const hm_entry *entry, hm_arena *arena,
@@ -138,7 +159,7 @@ static bool serve_batch(signal_scout *self, hm_batch *batch, int64_t now_ms, hm_
 {
     hm_matcher_begin(&self->matcher, &batch->ops, now_ms, &self->arena);
     self->oldest_event_ms = 0;
-    self->fanned_out = false;
+    self->batch_ends = false;
     for (size_t i = 0; i < batch->entries.count; i++) {
         const hm_entry *entry = &batch->entries.items[i];
         hm_event event;
@@ -154,7 +175,7 @@ static bool serve_batch(signal_scout *self, hm_batch *batch, int64_t now_ms, hm_
         } else if (!type->handle(self, &event, entry->id, err)) {
             return false;
         }
-        if (self->fanned_out) /* that is enough for one script; the rest is read again */
+        if (self->batch_ends)
             batch->entries.count = i + 1;
     }
     hm_matcher_finish(&self->matcher);

@@ -18,6 +18,7 @@ unit_tests += tests/unit/model
 unit_tests += tests/unit/model_files
 unit_tests += tests/unit/model_problems
 unit_tests += tests/unit/textfile
+unit_tests += tests/unit/ticks
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

@@ -12,6 +12,7 @@
  *   stats.c       the stats of a trigger
  *   retry.c       the retry of a worker
  *   escalation.c  the escalation of a hook
+ *   schedule.c    the schedule of a graph
  *   transition.c  transitions and hook rules
  *   flow.c        loops, and which activities lie before which
  *   paths.c       what a '{path}' can see from where it stands
@@ -159,6 +160,7 @@ hm_key_reader hm_read_stats;      /* hm_stats_spec */
 hm_key_reader hm_read_retry;      /* hm_retry */
 hm_key_reader hm_read_escalation; /* const hm_parameters * */
 hm_key_reader hm_read_transitions, hm_read_hooks;
+hm_key_reader hm_read_schedule; /* const hm_schedule * */
 
 /* Judges the kept paths, and leaves a claim for each that names another activity. */
 void hm_check_paths(hm_compiler *c);

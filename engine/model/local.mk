@@ -20,5 +20,6 @@ libcore_la_SOURCES += \
 	engine/model/reader.c \
 	engine/model/retry.c \
 	engine/model/scalar.c \
+	engine/model/schedule.c \
 	engine/model/stats.c \
 	engine/model/transition.c

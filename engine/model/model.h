@@ -155,10 +155,22 @@ struct hm_activity {
     } interrupt;
 };
 
+typedef enum hm_overlap { HM_OVERLAP_SKIP, HM_OVERLAP_QUEUE, HM_OVERLAP_ALLOW } hm_overlap;
+
+/* "skip", "queue" or "allow". */
+const char *hm_overlap_name(hm_overlap overlap);
+
+typedef struct hm_schedule {
+    hm_str cron, timezone;
+    hm_overlap overlap;
+    hm_str data; /* JSON */
+} hm_schedule;
+
 struct hm_graph {
     hm_str subscribes, publishes;
     const hm_expr *expire, *persistent;
     const hm_activity *trigger;
+    const hm_schedule *schedule;
     HM_VECTOR(hm_activity *) activities;
 };
 

@@ -10,16 +10,27 @@
 
 /* The gid comes first: start.lua looks for it there. */
 static const hm_codec head_codec[] = {
-    HM_CODED("g", hm_head, gid),           HM_CODED("h", hm_head, hash),
-    HM_CODED("v", hm_head, version),       HM_CODED("t", hm_head, topic),
-    HM_CODED("a", hm_head, trigger),       HM_CODED("c", hm_head, created_us),
-    HM_CODED("k", hm_head, key),           HM_CODED("b", hm_head, bucket),
-    HM_CODED("e", hm_head, entity),        HM_CODED("w", hm_head, waiter),
-    HM_CODED("X", hm_head, has_expire),    HM_CODED("x", hm_head, expire_ms),
-    HM_CODED("J", hm_head, parent.jid),    HM_CODED("G", hm_head, parent.gid),
-    HM_CODED("D", hm_head, parent.dad),    HM_CODED("A", hm_head, parent.aid),
-    HM_CODED("S", hm_head, parent.serial), HM_CODED("T", hm_head, parent.attempt),
-    HM_CODED("d", hm_head, detached),      { 0 },
+    HM_CODED("g", hm_head, gid),
+    HM_CODED("h", hm_head, hash),
+    HM_CODED("v", hm_head, version),
+    HM_CODED("t", hm_head, topic),
+    HM_CODED("a", hm_head, trigger),
+    HM_CODED("c", hm_head, created_us),
+    HM_CODED("k", hm_head, key),
+    HM_CODED("b", hm_head, bucket),
+    HM_CODED("e", hm_head, entity),
+    HM_CODED("w", hm_head, waiter),
+    HM_CODED("X", hm_head, has_expire),
+    HM_CODED("x", hm_head, expire_ms),
+    HM_CODED("J", hm_head, parent.jid),
+    HM_CODED("G", hm_head, parent.gid),
+    HM_CODED("D", hm_head, parent.dad),
+    HM_CODED("A", hm_head, parent.aid),
+    HM_CODED("S", hm_head, parent.serial),
+    HM_CODED("T", hm_head, parent.attempt),
+    HM_CODED("d", hm_head, detached),
+    HM_CODED("s", hm_head, scheduled),
+    { 0 },
 };
 
 static const hm_codec life_codec[] = {

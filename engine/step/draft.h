@@ -39,6 +39,7 @@ typedef struct hm_head {
     int64_t expire_ms; /* given at the start */
     hm_address parent; /* the await that started it */
     bool detached;     /* with `await: false` */
+    bool scheduled;    /* by its graph's `schedule` */
 } hm_head;
 
 typedef struct hm_life {

@@ -54,6 +54,16 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_RETURNED "returned" /* a delivery that found its run closed */
 #define HM_EVENT_FAN_OUT "fanout"    /* signal-all: topic, data and a stats selection */
 
+/* Schedules. The first two go to a job, and the rest to the signal log. Most have a `topic`. */
+#define HM_EVENT_LAUNCH "launch"         /* start a tick's job, on the version `hash` */
+#define HM_EVENT_PROBE "probe"           /* say `ended` again, if that is so */
+#define HM_EVENT_RESCHEDULE "reschedule" /* a version of the app has been activated */
+#define HM_EVENT_TICK "tick"             /* timer: at */
+#define HM_EVENT_ENDED "ended"           /* the job is over, or could not start */
+#define HM_EVENT_PAUSE "pause"
+#define HM_EVENT_UNPAUSE "unpause"
+#define HM_EVENT_TRIGGER "trigger" /* one more tick, named `tick` */
+
 /* To the escalation log. Each has a wait's address and its row's id. */
 #define HM_EVENT_OPEN_ROW "open" /* params */
 #define HM_EVENT_EXPIRE_ROW "expire"
@@ -86,6 +96,9 @@ bool hm_event_parse(hm_event *out, hm_str label, hm_str text, hm_arena *arena, h
 
 /* An event with nothing but its address. */
 hm_str hm_event_text(hm_arena *arena, const hm_address *address);
+
+/* The answer to a command. `refusal` may be NULL. */
+hm_str hm_answer_text(hm_arena *arena, const hm_error *refusal);
 
 /* KIND:APP */
 hm_str hm_event_label(hm_arena *arena, const char *kind, hm_str app);

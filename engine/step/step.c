@@ -50,6 +50,8 @@ static const struct event_type {
     { HM_EVENT_EXPIRE, hm_on_expire, false },
     { HM_EVENT_RESUME, hm_restore_arrivals, false },
     { HM_EVENT_SPAWN, hm_on_spawn, true },
+    { HM_EVENT_LAUNCH, hm_on_launch, true },
+    { HM_EVENT_PROBE, hm_on_probe, true },
     { HM_EVENT_LOST, hm_on_lost, false },
     { HM_EVENT_REFUSED, hm_on_refused, false },
     { HM_EVENT_RETRY, hm_on_retry, false },

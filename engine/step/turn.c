@@ -40,6 +40,7 @@ static void save_records(hm_turn *turn)
 
 bool hm_turn_close(hm_turn *turn)
 {
+    hm_tell_schedule(turn);
     if (turn->draft->exists)
         hm_list_open_runs(turn);
     if (hm_turn_lacks_something(turn))
@@ -218,15 +219,8 @@ void hm_cancel_run_timer(hm_visit *visit, const char *event)
 void hm_answer(hm_turn *turn, const hm_event *event, const hm_error *refusal)
 {
     hm_str stream = hm_as_str(hm_get(event->body, "answer"));
-    hm_buf text = { .arena = turn->arena };
 
-    if (!stream.len)
-        return;
-    hm_buf_putc(&text, '{');
-    if (refusal) {
-        hm_json_add_int(&text, "code", refusal->code);
-        hm_json_add_str(&text, "message", hm_str_of(refusal->message));
-    }
-    hm_buf_putc(&text, '}');
-    hm_emit(turn, (hm_effect){ HM_EFFECT_ANSWER, .name = stream, .text = hm_buf_str(&text) });
+    if (stream.len)
+        hm_emit(turn, (hm_effect){ HM_EFFECT_ANSWER, .name = stream,
+                                   .text = hm_answer_text(turn->arena, refusal) });
 }

@@ -214,6 +214,13 @@ hm_handler hm_on_expire, hm_on_scrub, hm_on_depend, hm_on_orphan;
 /* Tells `owner` that this job depends on it. Its generation may be none. */
 void hm_send_dependency(hm_turn *turn, hm_address owner, const char *type);
 
+/* schedule.c */
+
+hm_handler hm_on_launch, hm_on_probe;
+
+/* At the end of a turn, tells the job's schedule if the job is over. */
+void hm_tell_schedule(hm_turn *turn);
+
 /* The activity types */
 
 hm_action hm_enter_worker, hm_enter_await, hm_enter_hook, hm_enter_cycle, hm_enter_signal,

@@ -113,6 +113,22 @@ const ctl_command ctl_commands[] = {
                  "The exit status is 0 whenever the operation answers, even with a refusal.",
       .run = ctl_escalation },
 
+    { .heading = "Schedules",
+      .name = "schedule list",
+      .summary = "list the schedules, with their next ticks",
+      .run = ctl_schedules, .show = ctl_show_schedules },
+    { .name = "schedule pause", .usage = "TOPIC", .arity = 1,
+      .summary = "start no more of a schedule's jobs",
+      .run = ctl_pause_schedule, .show = ctl_show_schedules },
+    { .name = "schedule resume", .usage = "TOPIC", .arity = 1,
+      .summary = "go on from its next tick",
+      .run = ctl_resume_schedule, .show = ctl_show_schedules },
+    { .name = "schedule trigger", .usage = "TOPIC", .arity = 1,
+      .summary = "make it tick now, and print the job's id",
+      .details = "It works on a paused schedule too. If the previous job is still running, the\n"
+                 "schedule's `overlap` decides: with skip, the command is refused.",
+      .run = ctl_trigger_schedule, .show = ctl_show_triggered },
+
     { .heading = "The app as a whole",
       .name = "stats", .usage = "TOPIC QUERY", .arity = 2,
       .summary = "report a trigger's measures",
@@ -185,6 +201,9 @@ bool ctl_find_command(const ctl_command **out, hm_names words, hm_error *err)
     }
     if (*out)
         return true;
+    if (hm_str_eq(best.nearest, best.wanted))
+        return hm_fail(err, HM_INVALID, "\"%s\" needs a command after it; see hotmeshctl --help",
+                       words.items[0]);
     return hm_fail(err, HM_INVALID, "no command named \"%s\"%s", words.items[0],
                    best.nearest.ptr ? hm_did_you_mean(&best) : "; see hotmeshctl --help");
 }

@@ -50,6 +50,10 @@ ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters
 ctl_run_fn ctl_doctor;
 ctl_show_fn ctl_show_diagnosis;
 
+/* schedules.c */
+ctl_run_fn ctl_schedules, ctl_pause_schedule, ctl_resume_schedule, ctl_trigger_schedule;
+ctl_show_fn ctl_show_schedules, ctl_show_triggered;
+
 /* quorum.c */
 ctl_run_fn ctl_throttle, ctl_rollcall;
 ctl_show_fn ctl_show_throttle, ctl_show_rollcall;

@@ -19,6 +19,7 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/progress.c supervisor/ctl/progress.h \
 	supervisor/ctl/quorum.c \
 	supervisor/ctl/reports.c \
+	supervisor/ctl/schedules.c \
 	supervisor/ctl/start.c \
 	supervisor/ctl/steer.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h

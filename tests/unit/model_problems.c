@@ -167,7 +167,6 @@ START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
         GRAPH("", "timeout: 7d"),
         GRAPH("", "concurrency: {limit: 1}"),
         GRAPH("", "rate: {limit: 1}"),
-        GRAPH("", "schedule: {cron: '0 2 * * *'}"),
         WORKER("join: all"),
         WORKER("each: {items: []}"),
         WORKER("compensate: {topic: undo}"),

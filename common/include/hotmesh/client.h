@@ -188,6 +188,24 @@ HM_API bool hm_dead_letters(const char **out, hm_client *client, size_t limit, h
 /* Sends a dead letter again and removes it. {"id"} */
 HM_API bool hm_resend(const char **out, hm_client *client, const char *id, hm_error *err);
 
+/* Schedules, each known by its graph's topic */
+
+/*
+ * Those of the active version: [{"topic", "cron", "timezone", "overlap", "paused", "next", "last",
+ * "running", "queued", "skipped", "problem"?}]. The two times and the running job may be null.
+ */
+HM_API bool hm_schedules(const char **out, hm_client *client, hm_error *err);
+
+/* These three give the same list, of that one schedule. A topic with none is HM_NOT_FOUND. */
+HM_API bool hm_schedule_pause(const char **out, hm_client *client, const char *topic,
+                              hm_error *err);
+HM_API bool hm_schedule_resume(const char **out, hm_client *client, const char *topic,
+                               hm_error *err);
+
+/* One more tick, now; its row has the "jid" too. A tick that `overlap` skips is HM_CONFLICT. */
+HM_API bool hm_schedule_trigger(const char **out, hm_client *client, const char *topic,
+                                hm_error *err);
+
 /* The quorum: the app's engines and workers */
 
 typedef struct hm_throttle_options {

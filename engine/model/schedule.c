@@ -1,0 +1,98 @@
+#include "engine/model/compiler.h"
+
+#include "common/json.h"
+#include "common/zone.h"
+#include "engine/expr/cron.h"
+
+static const char *const overlaps[] = {
+    [HM_OVERLAP_SKIP] = "skip",
+    [HM_OVERLAP_QUEUE] = "queue",
+    [HM_OVERLAP_ALLOW] = "allow",
+    NULL,
+};
+
+const char *hm_overlap_name(hm_overlap overlap)
+{
+    return overlaps[overlap];
+}
+
+static void read_cron(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_str *text = member;
+    hm_cron cron;
+    int64_t first_ms;
+    hm_error err;
+
+    hm_read_name(c, entry, text);
+    if (!text->ptr)
+        return;
+    if (!hm_cron_parse(&cron, *text, &err))
+        hm_refuse(c->critic, entry->node->place, "\"%.*s\" is no cron expression: %s",
+                  HM_NAME(*text), err.message);
+    else if (!hm_cron_next(&first_ms, &cron, 0))
+        hm_refuse(c->critic, entry->node->place, "\"%.*s\" names a day that never comes",
+                  HM_NAME(*text));
+}
+
+/* A stored version must compile on any host, whatever tzdata that has. */
+static void read_timezone(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_str *name = member;
+    hm_error err;
+
+    hm_read_name(c, entry, name);
+    if (c->limits && !hm_zone_check(*name, c->scratch, &err))
+        hm_refuse(c->critic, entry->node->place, "%s", err.message);
+}
+
+static void read_overlap(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    int chosen = hm_choose(c, entry, overlaps);
+
+    if (chosen >= 0)
+        *(hm_overlap *)member = (hm_overlap)chosen;
+}
+
+static void warn_of_expressions(hm_compiler *c, const hm_node *node)
+{
+    if (hm_is_computed(node)) {
+        hm_caution(c->critic, node->place,
+                   "a schedule's data is not evaluated; compute this in the trigger's job.maps");
+        return;
+    }
+    HM_EACH (entry, node->entries)
+        warn_of_expressions(c, entry->node);
+}
+
+static void read_data(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_value data = hm_literal(c, entry->node);
+    hm_error err;
+
+    if (c->limits && !hm_value_check(data, c->limits->payload, c->limits->nesting, &err))
+        hm_refuse(c->critic, entry->place, "the schedule's data: %s", err.message);
+    warn_of_expressions(c, entry->node);
+    *(hm_str *)member = hm_json_text(c->arena, data);
+}
+
+static const hm_key schedule_keys[] = {
+    { "cron", read_cron, offsetof(hm_schedule, cron), 0, HM_EVERY_KIND },
+    { "timezone", read_timezone, offsetof(hm_schedule, timezone), 0, 0 },
+    { "overlap", read_overlap, offsetof(hm_schedule, overlap), 0, 0 },
+    { "data", read_data, offsetof(hm_schedule, data), 0, 0 },
+    { 0 },
+};
+
+void hm_read_schedule(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_schedule *schedule = HM_NEW(c->arena, hm_schedule);
+
+    if (hm_node_is(entry->node, HM_STRING)) {
+        hm_refuse(c->critic, entry->node->place,
+                  "\"schedule\" must be an object, as in { cron: '0 2 * * *' }");
+        return;
+    }
+    *schedule = (hm_schedule){ .timezone = HM_STR(HM_UTC), .data = HM_STR("{}") };
+    hm_read_keys(c, entry, (hm_keyed){ .keys = schedule_keys, .noun = "a schedule" }, schedule);
+    *(const hm_schedule **)member = schedule;
+}

@@ -1,0 +1,70 @@
+/* The job of a schedule: it starts in its own partition, and tells the schedule when it is over. */
+#include "engine/step/turn.h"
+
+static void report_end(hm_turn *turn, hm_address job, hm_str topic)
+{
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, &job);
+    hm_json_add_str(&text, "topic", topic);
+    hm_buf_putc(&text, '}');
+    hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_ENDED, .text = hm_buf_str(&text) });
+}
+
+static bool is_this_job(const hm_turn *turn, const hm_event *event)
+{
+    return turn->draft->exists && hm_str_eq(turn->draft->head.gid, event->address.gid);
+}
+
+static bool start(hm_turn *turn, hm_launch *launch, hm_error *err)
+{
+    const hm_graph *graph = hm_model_graph(launch->model, launch->topic);
+
+    if (turn->draft->exists)
+        return hm_fail(err, HM_CONFLICT, "Duplicate job: %.*s", HM_STR_ARG(turn->draft->jid));
+    if (!graph || !graph->schedule || !launch->head.gid.len)
+        return hm_fail(err, HM_NOT_FOUND, "its version has no such schedule");
+    launch->data = hm_json_read(graph->schedule->data, turn->arena);
+    return hm_run_trigger(turn, launch, err);
+}
+
+void hm_on_launch(hm_turn *turn, const hm_event *event)
+{
+    hm_launch launch = {
+        .model = hm_turn_version(turn, hm_as_str(hm_get(event->body, "hash"))),
+        .topic = hm_as_str(hm_get(event->body, "topic")),
+        .head = { .gid = event->address.gid, .scheduled = true },
+    };
+    hm_error err;
+
+    if (!launch.model || is_this_job(turn, event))
+        return;
+    if (start(turn, &launch, &err)) {
+        hm_answer(turn, event, NULL);
+        hm_on_begin(turn, event);
+        return;
+    }
+    hm_wrap(&err, "the schedule of \"%.*s\" could not start a job", HM_STR_ARG(launch.topic));
+    hm_answer(turn, event, &err);
+    hm_emit(turn,
+            (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = hm_join(turn->arena, "%s", err.message) });
+    report_end(turn, event->address, launch.topic);
+}
+
+/* A job that was deleted behind the engine's back would otherwise hold up its schedule for ever. */
+void hm_on_probe(hm_turn *turn, const hm_event *event)
+{
+    if (!is_this_job(turn, event) || turn->draft->life.status <= 0)
+        report_end(turn, event->address, hm_as_str(hm_get(event->body, "topic")));
+}
+
+void hm_tell_schedule(hm_turn *turn)
+{
+    const hm_draft *draft = turn->draft;
+    hm_job_state was = turn->decision->was;
+    bool ran =
+        was == HM_JOB_RUNNING || was == HM_JOB_STUCK || (was == HM_JOB_ABSENT && draft->exists);
+
+    if (draft->head.scheduled && ran && (!draft->exists || draft->life.status <= 0))
+        report_end(turn, hm_job_address(turn), draft->head.topic);
+}
