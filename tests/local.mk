@@ -40,6 +40,10 @@ noinst_PROGRAMS += tests/system/escalation_client
 tests_system_escalation_client_LDADD = libhotmesh.la
 tests_system_escalation_client_LDFLAGS = -no-install
 
+# The client of tests/chaos.
+noinst_PROGRAMS += tests/chaos/driver
+tests_chaos_driver_LDADD = libcore.la
+
 # What tests/bench/run measures with.
 noinst_PROGRAMS += tests/bench/driver tests/bench/worker
 tests_bench_driver_LDADD = libcore.la

@@ -1,0 +1,76 @@
+"""What must hold once every job has ended. Each check yields what is wrong."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from calls import Client
+from harness import Json, eventually
+from hosts import Hosts
+from kinds import Job
+from ledger import Ledger
+
+# Of our own processes, only a SIGKILL is expected.
+MISHAP = re.compile(r"supervisor\[\d+\]: (?!redis|postgres).* "
+                    r"(exited with status|hung,|was killed by signal (?!9 ))|Redis refused part")
+
+
+def tasks(hosts: Hosts, ledger: Ledger, jobs: list[Job]) -> Iterator[str]:
+    """Each task ran, and always under one key. After a restore, runs may be numbered anew."""
+    keys = defaultdict(set)
+    for line in hosts.journal.read_text().splitlines():
+        jid, key, _ = line.split()
+        keys[jid].add(key)
+    for job in jobs:
+        seen, wanted = len(keys[job.id]), job.kind.tasks
+        if seen < wanted or (seen > wanted and job.id not in ledger.replayed):
+            yield f"job {job.id} has {wanted} tasks, but its workers saw {sorted(keys[job.id])}"
+
+
+def cancel_orphans(hosts: Hosts, ledger: Ledger) -> None:
+    """Rows outlive the jobs that a restore has lost, and are the operator's to cancel."""
+    client = Client(hosts.home)
+    for row in client.escalation("list", status="pending", limit=10000):
+        if row["workflow_id"] in ledger.restarted:
+            client.escalation("cancel", id=row["id"])
+
+
+def leftovers(hosts: Hosts, ledger: Ledger) -> Iterator[str]:
+    """An effect that happened twice leaves a job, a task, a signal or a row over."""
+    home = hosts.home
+
+    def left() -> dict[str, Json]:
+        cancel_orphans(hosts, ledger)
+        found = {
+            "running jobs": [row for row in home.ok("versions") if row["running"]],
+            "tasks": [row for row in home.ok("queues") if row["backlog"] or row["running"]],
+            "signals or waits": hosts.redis("EXISTS", "hmsh:{signals}:kept",
+                                            "hmsh:{signals}:waits"),
+            "pending rows": home.ok("inbox", "--limit", 5),
+            "dead letters": home.ok("dead-letters", "--limit", 5)}
+        return {what: value for what, value in found.items() if value}
+
+    with suppress(AssertionError):
+        eventually(lambda: not left())
+    for what, value in left().items():
+        yield f"{what} are left: {value}"
+
+
+def logs(hosts: Hosts) -> Iterator[str]:
+    for host in hosts.both:
+        yield from filter(MISHAP.search, host.log().splitlines())
+
+
+def doctor(hosts: Hosts) -> Iterator[str]:
+    result = hosts.home.ctl("doctor", timeout=600)
+    if result.status != 0:
+        yield f"hotmeshctl doctor exited with {result.status}: {result.out[:4000]}"
+
+
+def at_rest(hosts: Hosts, ledger: Ledger) -> Iterator[str]:
+    for host in hosts.both:
+        host.wait_ready()
+    yield from leftovers(hosts, ledger)
+    yield from logs(hosts)
+    yield from doctor(hosts)

@@ -1,0 +1,260 @@
+"""The faults, and the order in which they strike. A new fault is a row of FAULTS.
+
+A fault mends what it broke before it returns, but does not wait for the system to recover. Faults
+overlap, unless they have the same `target`.
+"""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from calls import Client
+from harness import RedisError, descendants, eventually
+from hosts import Hosts
+from kinds import VERSIONS
+from ledger import Ledger
+from traffic import spawn
+
+
+@dataclass
+class Scene:
+    hosts: Hosts
+    ledger: Ledger
+    client: Client  # for faults whose target is "redis"
+    dice: random.Random
+    calm: threading.Event
+
+    def linger(self, least: float, most: float) -> None:
+        self.calm.wait(self.dice.uniform(least, most))
+
+    def outlast_heartbeats(self) -> None:
+        """Past a role's 3 s, mostly; sometimes past a worker's 6 s, or a connection's 10 s."""
+        self.linger(*((10, 12) if self.dice.random() < 0.1 else (2, 7)))
+
+    def victim(self, role: str) -> int:
+        """Caught at work, unless it is long idle."""
+        pid = self.dice.choice(eventually(lambda: self.hosts.pids(role), f"a {role}", 120))
+        deadline = time.monotonic() + 0.3
+        while "R" not in states(pid) and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        return pid
+
+
+def states(pid: int) -> set[str]:
+    """Of its threads: R is running, and T stopped."""
+    try:
+        return {stat.read_text().rpartition(")")[2].split()[0]
+                for stat in Path(f"/proc/{pid}/task").glob("*/stat")}
+    except OSError:
+        return set()
+
+
+def send(pids: list[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+@contextmanager
+def frozen(pids: list[int]) -> Iterator[None]:
+    send(pids, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(pids, signal.SIGCONT)
+
+
+def kill(role: str, scene: Scene, how: signal.Signals = signal.SIGKILL) -> None:
+    send([scene.victim(role)], how)
+
+
+def kill_command(scene: Scene) -> None:
+    send(descendants(scene.victim("worker"))[-1:], signal.SIGKILL)
+
+
+def kill_backend(scene: Scene) -> None:
+    backends = eventually(lambda: descendants(scene.victim("postgres")), "a backend", 120)
+    send([scene.dice.choice(backends)], signal.SIGKILL)
+
+
+def freeze(role: str, scene: Scene) -> None:
+    with frozen([pid := scene.victim(role)]), frozen(descendants(pid)):
+        scene.outlast_heartbeats()
+
+
+def kill_supervisor(name: str, scene: Scene) -> None:
+    host = getattr(scene.hosts, name)
+    host.kill()
+    scene.linger(0, 0.5 if name == "home" else 5)
+    host.start(wait=False)
+
+
+def freeze_supervisor(scene: Scene) -> None:
+    with frozen([scene.dice.choice(scene.hosts.both).supervisor.pid]):
+        scene.outlast_heartbeats()
+
+
+def tell_redis(words: str, scene: Scene) -> None:
+    scene.hosts.redis(*words.split())
+
+
+def rewrite_file(scene: Scene) -> None:
+    with suppress(RedisError):  # it is doing so already
+        scene.hosts.redis("BGREWRITEAOF")
+
+
+def fill_redis(scene: Scene) -> None:
+    scene.hosts.redis("CONFIG", "SET", "maxmemory", 1)
+    scene.linger(0.5, 2)
+    scene.hosts.redis("CONFIG", "SET", "maxmemory", 0)
+
+
+@contextmanager
+def redis_at_rest(hosts: Hosts) -> Iterator[int]:
+    with frozen([pid := hosts.await_redis()]):
+        eventually(lambda: states(pid) == {"T"}, "Redis to stop")
+        yield pid
+
+
+def restore_redis(scene: Scene) -> None:
+    hosts = scene.hosts
+    files, copy = hosts.home.folder / "data/redis/appendonlydir", hosts.home.folder / "copy"
+    with scene.ledger.copying(), redis_at_rest(hosts):
+        shutil.copytree(files, copy)
+    scene.linger(0.2, 1.5)
+    with scene.ledger.restoring(scene.client), redis_at_rest(hosts) as pid:
+        shutil.rmtree(files)
+        copy.rename(files)
+        send([pid], signal.SIGKILL)
+
+
+def limit_files(pids: list[int], size: str) -> None:
+    """As the process's own user, which takes no privilege."""
+    for pid in pids:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            owner = os.stat(f"/proc/{pid}")
+            subprocess.run(["prlimit", f"--pid={pid}", f"--fsize={size}:"], user=owner.st_uid,
+                           group=owner.st_gid, stderr=subprocess.DEVNULL, check=False)
+
+
+def fill_disk(server: str, scene: Scene) -> None:
+    """The server can write no further, so Redis's last write is torn. A successor fares alike."""
+    def processes() -> list[int]:
+        return [each for pid in scene.hosts.pids(server) for each in (pid, *descendants(pid))]
+
+    scene.victim(server)
+    files = (scene.hosts.home.folder / "data" / server).glob("appendonlydir/*.incr.aof")
+    room = 0
+    with suppress(FileNotFoundError):
+        room = sum(file.stat().st_size + scene.dice.randrange(8192) for file in files)
+    for _ in range(3):
+        limit_files(processes(), str(room))
+        scene.linger(0.2, 0.4)
+    for _ in range(2):  # the second time for what was forked during the first
+        limit_files(processes(), "unlimited")
+
+
+def cut(server: str, scene: Scene) -> None:
+    scene.hosts.proxies[server].cut()
+
+
+def lose_replies(server: str, scene: Scene) -> None:
+    proxy = scene.hosts.proxies[server]
+    proxy.replies.clear()
+    scene.linger(0.2, 1)
+    proxy.cut()
+    proxy.thaw()
+
+
+def delay_requests(server: str, scene: Scene) -> None:
+    proxy = scene.hosts.proxies[server]
+    proxy.requests.clear()
+    scene.outlast_heartbeats()
+    proxy.thaw()
+
+
+def switch_version(scene: Scene) -> None:
+    """A roll call may fail, with so many engines missing."""
+    for version in VERSIONS[::scene.dice.choice([1, -1])]:
+        with suppress(subprocess.TimeoutExpired):
+            scene.hosts.home.ctl("activate", version, timeout=3)
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    target: str
+    strike: Callable[[Scene], None]
+
+
+ROLES = ("engine", "time-scout", "signal-scout", "quorum-activator", "escalation-gateway", "worker")
+SERVERS = ("redis", "postgres")
+
+FAULTS = [
+    *(Fault(f"kill {role}", role, partial(kill, role)) for role in ROLES + SERVERS),
+    *(Fault(f"freeze {role}", role, partial(freeze, role)) for role in ROLES + SERVERS),
+    Fault("kill a worker's command", "worker", kill_command),
+    Fault("kill a backend of postgres", "postgres", kill_backend),
+    Fault("kill the servers' supervisor", "redis", partial(kill_supervisor, "home")),
+    Fault("kill the other supervisor", "supervisor", partial(kill_supervisor, "away")),
+    Fault("freeze a supervisor", "supervisor", freeze_supervisor),
+    Fault("restart redis", "redis", partial(kill, "redis", how=signal.SIGTERM)),
+    Fault("restart postgres", "postgres", partial(kill, "postgres", how=signal.SIGINT)),
+    Fault("flush the scripts", "redis", partial(tell_redis, "SCRIPT FLUSH")),
+    Fault("rewrite redis's file", "redis", rewrite_file),
+    Fault("restore an older file", "redis", restore_redis),
+    Fault("fill redis", "redis", fill_redis),
+    *(Fault(f"fill the disk of {name}", name, partial(fill_disk, name)) for name in SERVERS),
+    *(Fault(f"{what} {name}", f"way to {name}", partial(strike, name)) for name in SERVERS
+      for what, strike in (("cut off", cut), ("lose replies of", lose_replies),
+                           ("delay requests to", delay_requests))),
+    Fault("switch the version", "version", switch_version),
+]
+
+
+class Storm:
+    """Deals the faults like cards, so that each comes once before any comes twice."""
+
+    def __init__(self, hosts: Hosts, ledger: Ledger, seed: int, faults: list[Fault]) -> None:
+        self.struck: Counter[str] = Counter()
+        self.history: list[str] = []
+        self._hosts, self._ledger, self._client = hosts, ledger, Client(hosts.home)
+        self._dice, self._faults = random.Random(seed), faults
+        self._calm = threading.Event()
+        self._deck: list[Fault] = []
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._threads: list[threading.Thread] = []
+
+    def deal(self) -> None:
+        self._deck = self._deck or self._dice.sample(self._faults, len(self._faults))
+        fault, dice = self._deck.pop(), random.Random(self._dice.random())
+        scene = Scene(self._hosts, self._ledger, self._client, dice, self._calm)
+        self._threads.append(spawn(self._ledger, partial(self._strike, fault, scene,
+                                                         self._locks[fault.target])))
+
+    def _strike(self, fault: Fault, scene: Scene, lock: threading.Lock) -> None:
+        with lock:
+            if fault.target == "redis":
+                self._hosts.await_redis()
+            if not self._calm.is_set():
+                self.history.append(f"{time.strftime('%T', time.gmtime())} {fault.name}")
+                fault.strike(scene)
+                self.struck[fault.name] += 1
+
+    def end(self) -> None:
+        self._calm.set()
+        for thread in self._threads:
+            thread.join(180)
+            if thread.is_alive():
+                self._ledger.problems.append("a fault has not ended")
+                return

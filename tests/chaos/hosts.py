@@ -1,0 +1,92 @@
+"""The system under test: two supervisors that share the servers.
+
+    home    the embedded Redis and Postgres, and every role
+    away    every role again; it reaches the servers through proxies
+"""
+
+import json
+import os
+import sys
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import kinds
+from harness import Json, Redis, RedisError, System, descendants, eventually
+from proxy import Proxy
+
+POSTGRES_SOCKET = ".s.PGSQL.5432"
+
+# So many deliveries that no task is ever blamed for its workers' deaths.
+CONFIG = """engine = {{ processes = 1; }};
+retention = {retention};
+log = {{ level = "warn"; }};
+limits = {{ deliveries = 1000; }};
+workers = ({{ app = "{app}"; topic = "work"; command = {command}; protocol = "lines";
+             concurrency = 256; }});
+"""
+
+
+def title(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode()
+    except OSError:
+        return ""
+
+
+def role_of(pid: int) -> str:
+    """As in `ps`, which a frozen supervisor would not answer; or "" for any other process."""
+    first, second, *_ = [*title(pid).split(), "", ""]
+    if first == "hotmesh:":
+        return "" if second in ("redis", "postgres") else second
+    names = {"redis-server": "redis", "valkey-server": "redis", "postgres": "postgres"}
+    return names.get(os.path.basename(first), "")
+
+
+class Hosts:
+    def __init__(self, stack: ExitStack, retention: int, journal: bool = True,
+                 fsync: str = "always") -> None:
+        """Starts everything, until the stack unwinds. Ended jobs are kept `retention` seconds."""
+        self.home = stack.enter_context(closing(System()))
+        self.away = stack.enter_context(closing(System()))
+        self.both = (self.home, self.away)
+        self.journal = self.home.folder / "journal" if journal else Path(os.devnull)
+        command = [sys.executable, "-I", str(Path(__file__).with_name("worker.py")),
+                   str(self.journal)]
+        config = CONFIG.format(app=kinds.APP, retention=retention, command=json.dumps(command))
+
+        self.home.configure(f'{config}redis = {{ fsync = "{fsync}"; }};\n'
+                            "postgres = { enabled = true; };")
+        self.home.start()
+        for version in kinds.VERSIONS:
+            self.home.deploy(kinds.manifest(version))
+
+        self.redis_socket, folder = self.home.redis_socket(), self.away.folder
+        self.proxies = {
+            "redis": Proxy(folder / "proxy.sock", self.redis_socket),
+            "postgres": Proxy(folder / POSTGRES_SOCKET,
+                              self.home.folder / "data/postgres" / POSTGRES_SOCKET)}
+        for proxy in self.proxies.values():
+            stack.callback(proxy.close)
+        self.away.configure(
+            f'{config}redis = {{ url = "unix://{folder}/proxy.sock"; }};\n'
+            f'postgres = {{ url = "host={folder} port=5432 user=hotmesh dbname=postgres"; }};')
+        self.away.start()
+
+    def pids(self, role: str) -> list[int]:
+        """Oldest first."""
+        supervisors = [host.supervisor.pid for host in self.both]
+        return [pid for parent in supervisors for pid in descendants(parent)
+                if role_of(pid) == role]
+
+    def redis(self, *words: str | int) -> Json:
+        with closing(Redis(self.redis_socket)) as redis:
+            return redis.call(*words)
+
+    def await_redis(self) -> int:
+        """Its pid, once it has loaded its data."""
+        def pid() -> int:
+            with suppress(OSError, RedisError):
+                self.redis("DBSIZE")
+                return int(self.redis("INFO", "server").split("process_id:")[1].split()[0])
+            return 0
+        return eventually(pid, "Redis to answer", timeout=120)

@@ -1,0 +1,166 @@
+"""The kinds of job in the load. A new kind is a row of KINDS.
+
+A job's payload is {"id", "n"}. Each counted activity adds one to its `steps`, and each task one to
+its `n`, so a step that was lost or taken twice shows in the result.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from calls import Call
+from flows import seconds
+from harness import Json
+from load import rule
+
+APP = "chaos"
+VERSIONS = ("1", "2")
+NAP = 0.25
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: "Kind"
+    n: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind.topic}-{self.n}"
+
+    def start(self) -> Call:
+        return Call("start", self.kind.topic, self.id, {"id": self.id, "n": self.n})
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    weight: int
+    graph: Json
+    expected: Callable[[Job], Json]  # members of its data
+    tasks: int = 0  # with different keys, its children's included
+    error: int | None = None  # the code that it ends with
+    calls: Callable[[Job], list[Call]] = lambda job: []  # made in order, after its start
+    holds: Callable[[Json], bool] = lambda result: True  # anything else about its result
+    helpers: list[Json] = field(default_factory=list)  # graphs that only jobs start
+
+    @property
+    def topic(self) -> str:
+        return str(self.graph["subscribes"])
+
+
+def pipe(function: str, *operands: Json) -> Json:
+    return {"@pipe": [list(operands), [f"{{@{function}}}"]]}
+
+
+def counted(**maps: Json) -> Json:
+    return {"maps": {"steps": pipe("math.add", "{$job.data.steps}", 1),
+                     "version": "{$app.settings.version}", **maps}}
+
+
+def task(source: str, **more: Json) -> Json:
+    """Works on the `n` of that activity's output."""
+    given = {name: f"{{{source}.output.data.{name}}}" for name in ("id", "n")}
+    return {"type": "worker", "topic": "work", "input": {"maps": {**given, **more}},
+            "job": counted(n="{$self.output.data.n}", id="{$self.output.data.id}")}
+
+
+def child(source: str, topic: str) -> Json:
+    return {**task(source), "type": "await", "topic": topic}
+
+
+def hook(maps: Json = None, **keys: Json) -> Json:
+    """One that waits writes its maps on entry too, so count a hook that follows it instead."""
+    return {"type": "hook", **({} if maps is None else {"job": counted(**maps)}), **keys}
+
+
+def graph(topic: str, activities: dict[str, Json], edges: dict[str, list[Json]] | None = None,
+          **more: Json) -> Json:
+    """The trigger's id is the topic. With no edges, the activities follow it in a row."""
+    ids = [topic, *activities]
+    edges = edges or {a: [b] for a, b in zip(ids, ids[1:])}
+    trigger = {"type": "trigger", "job": {"maps": {"steps": 0, "heard": ""}}}
+    return {"subscribes": topic, "activities": {topic: trigger, **activities},
+            "transitions": {source: [{"to": to} if isinstance(to, str) else to for to in targets]
+                            for source, targets in edges.items()}, **more}
+
+
+def word(job: Job, letter: str, status: str) -> Call:
+    return Call("signal", "word", status, {"id": job.id, "letter": letter})
+
+
+def question(trigger: str, role: str) -> Json:
+    return {"role": role, "metadata": {"n": f"{{{trigger}.output.data.n}}"}}
+
+
+def slept_enough(result: Json) -> bool:
+    return seconds(result["metadata"]["ju"]) - seconds(result["data"]["began"]) >= NAP - 0.0015
+
+
+KINDS = [
+    Kind(30, graph("chain", {"c1": task("chain"), "c2": task("c1"), "c3": task("c2")}),
+         lambda job: {"steps": 3, "n": job.n + 3}, tasks=3),
+
+    Kind(10, graph("fan", {"f1": task("fan"), "f2": task("fan"), "f3": task("fan"),
+                           "f4": task("fan")},
+                   {"fan": ["f1", "f2", "f3"], "f1": ["f4"], "f2": ["f4"]}),
+         lambda job: {"steps": 5, "n": job.n + 1}, tasks=5),
+
+    Kind(8, graph("family", {"elder": child("family", "kid"), "younger": child("elder", "kid")}),
+         lambda job: {"steps": 2, "n": job.n + 2}, tasks=2,
+         helpers=[graph("kid", {"chore": task("kid")})]),
+
+    Kind(5, graph("loop", {"round": hook(output=task("loop")["input"]), "lap": task("round"),
+                           "again": {"type": "cycle", "ancestor": "round",
+                                     "input": task("lap")["input"]}},
+                  {"loop": ["round"], "round": ["lap"], "lap": [{"to": "again", "conditions": {
+                      "match": [{"expected": True,
+                                 "actual": pipe("conditional.less_than", "{$job.data.steps}", 2)}]
+                  }}]}),
+         lambda job: {"steps": 3, "n": job.n + 3}, tasks=3),
+
+    Kind(5, graph("retried", {"shaky": {**task("retried", failures=2), "retry": {"503": [2]}}}),
+         lambda job: {"steps": 1, "n": job.n + 1}, tasks=1),
+
+    Kind(3, graph("failing", {"doomed": task("failing", failures=1)}),
+         lambda job: {"steps": 1}, tasks=1, error=503),
+
+    Kind(20, graph("sleeper", {"nap": hook(sleep=NAP),
+                               "risen": hook({"began": "{nap.output.metadata.ac}"})}),
+         lambda job: {"steps": 1}, holds=slept_enough),
+
+    Kind(6, graph("listener", {"ear": hook(), "note": hook({"heard": pipe(
+        "string.concat", "{$job.data.heard}", "{ear.hook.data.letter}")})},
+        hooks=rule("word", "ear")),
+         lambda job: {"steps": 3, "heard": "abc"},
+         calls=lambda job: [word(job, "a", "pending"), word(job, "b", "pending"),
+                            word(job, "c", "success")]),
+
+    Kind(7, graph("echo", {"shout": {"type": "signal", "topic": "valley",
+                                     "signal": task("echo")["input"]},
+                           "valley": hook(), "echoed": hook({"n": "{valley.hook.data.n}"})},
+                  hooks=rule("valley", "valley")),
+         lambda job: {"steps": 1, "n": job.n}),
+
+    Kind(4, graph("approval", {"ask": hook(escalation=question("approval", "clerk")),
+                               "approved": hook({"n": "{ask.hook.data.n}"})}),
+         lambda job: {"steps": 1, "n": -job.n}),
+
+    Kind(1, graph("overdue", {"plea": hook(escalation=question("overdue", "nobody"), sleep=NAP),
+                              "ignored": hook({"began": "{plea.output.metadata.ac}"})}),
+         lambda job: {"steps": 1}, holds=slept_enough),
+
+    Kind(1, graph("stopped", {"vigil": hook(sleep="1h")}), lambda job: {"steps": 0}, error=410,
+         calls=lambda job: [Call("interrupt", job.id)]),
+]
+
+
+def manifest(version: str) -> str:
+    graphs = [each for kind in KINDS for each in (kind.graph, *kind.helpers)]
+    return json.dumps({"app": {"id": APP, "version": version, "settings": {"version": version},
+                               "graphs": graphs}})
+
+
+def is_right(job: Job, result: Json) -> bool:
+    kind, data, metadata = job.kind, result["data"], result["metadata"]
+    expected, error = kind.expected(job), json.loads(metadata.get("err") or "{}").get("code")
+    return ({name: data.get(name) for name in expected} == expected and error == kind.error
+            and data.get("version", metadata["vrs"]) == metadata["vrs"] and kind.holds(result))

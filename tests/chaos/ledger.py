@@ -1,0 +1,125 @@
+"""What the system has accepted, and what became of it.
+
+A Redis that is restored from a copy loses all that came after the copy. So that the loss is known
+exactly, no call is in flight while the copy is made or put back. The calls between the two are made
+again, and every job is then held to the same result as if nothing had been lost.
+"""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from calls import CONFLICT, NOT_FOUND, UNAVAILABLE, Call, Client, refusal
+from harness import Json
+from kinds import Job, is_right
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.open: set[Job] = set()
+        self.ended: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.replayed: set[str] = set()  # jobs that were open when Redis went back
+        self.restarted: set[str] = set()  # those of them that it lost whole
+        self.settled: Callable[[Job], None] = lambda job: None
+        self._since_copy: list[Call] | None = None
+        self._copies = 0
+        self._callers = 0
+        self._paused = False
+        self._changed = threading.Condition()
+
+    def start(self, client: Client, jobs: list[Job]) -> None:
+        with self._calling():
+            self.open.update(jobs)
+            self._insist(client, [job.start() for job in jobs])
+            for job in jobs:
+                for call in job.kind.calls(job):
+                    self._insist(client, [call])
+
+    def _insist(self, client: Client, calls: list[Call]) -> None:
+        """A full Redis refuses a start, even one that it stored on a try whose reply was lost."""
+        if self._since_copy is not None:
+            self._since_copy += calls
+        accepted = {0}
+        while calls:
+            answers = list(zip(calls, client.many(calls)))
+            calls = [call for call, answer in answers
+                     if refusal(answer) == UNAVAILABLE and call.verb == "start"]
+            self.problems += [f"{call} was refused: {answer}" for call, answer in answers
+                              if refusal(answer) not in accepted and call not in calls]
+            if calls:
+                accepted.add(CONFLICT)
+                time.sleep(0.1)
+
+    def audit(self, client: Client, jobs: list[Job]) -> list[Job]:
+        """Checks those that have ended, and returns the others."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._since_copy is None)
+            copies = self._copies
+        states = client.many([Call("state", job.id) for job in jobs])
+        with self._changed:
+            if copies != self._copies:
+                return jobs
+            return [job for job, state in zip(jobs, states) if not self._settle(job, state)]
+
+    def _settle(self, job: Job, state: Json) -> bool:
+        if refusal(state) == NOT_FOUND:
+            self.problems.append(f"job {job.id} is lost")
+        elif refusal(state) or state["metadata"]["js"] > 0:
+            return False
+        elif not is_right(job, state):
+            self.problems.append(f"job {job.id} is wrong: {state}")
+        self.open.remove(job)
+        self.ended[job.kind.topic] += 1
+        self.settled(job)
+        return True
+
+    @contextmanager
+    def copying(self) -> Iterator[None]:
+        with self._pause():
+            with self._changed:
+                self._since_copy = []
+                self._copies += 1
+            yield
+
+    @contextmanager
+    def restoring(self, client: Client) -> Iterator[None]:
+        with self._pause():
+            yield
+            lost = self._since_copy or []
+            self.replayed.update(job.id for job in self.open.copy())
+            self.restarted.update(call.option for call in lost if call.verb == "start")
+            self._since_copy = []
+            starts = [call for call in lost if call.verb == "start"]
+            for first in range(0, len(starts), 100):
+                self._insist(client, starts[first:first + 100])
+            for call in lost:
+                if call.verb != "start":
+                    self._insist(client, [call])
+            self._since_copy = None
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._paused)
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._callers -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def _pause(self) -> Iterator[None]:
+        with self._changed:
+            self._paused = True
+            self._changed.wait_for(lambda: not self._callers)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._paused = False
+                self._changed.notify_all()

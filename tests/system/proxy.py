@@ -1,0 +1,93 @@
+"""A relay between two Unix sockets that can fail as a network does."""
+
+import socket
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+
+class Link:
+    """One connection. What is read while it is frozen is delivered when it thaws, even if the
+    sender has hung up by then."""
+
+    def __init__(self, proxy: "Proxy", client: socket.socket, server: socket.socket) -> None:
+        self.proxy, self.client, self.server = proxy, client, server
+        self.open = threading.Event()
+        self.open.set()
+
+    def run(self) -> None:
+        replies = threading.Thread(target=self._pump, args=(self.server, self.client), daemon=True)
+        replies.start()
+        self._pump(self.client, self.server)
+        replies.join()
+        self.proxy.links.discard(self)
+        self.client.close()
+        self.server.close()
+
+    def _pump(self, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                if source is self.client:
+                    self.proxy.spring_trap(self, data)
+                    self.open.wait()
+                    self.proxy.requests.wait()
+                else:
+                    self.proxy.replies.wait()
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_WR if sink is self.server else socket.SHUT_RDWR)
+
+    def cut(self) -> None:
+        for end in (self.client, self.server):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+class Proxy:
+    """Clear `requests` or `replies` to freeze that direction, and set it to thaw."""
+
+    def __init__(self, path: Path, target: Path) -> None:
+        self.path, self.target = path, target
+        self.links: set[Link] = set()
+        self.requests, self.replies = threading.Event(), threading.Event()
+        self.thaw()
+        self.trapped: Link | None = None
+        self._bait: bytes | None = None
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(str(path))
+        self._listener.listen(128)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                client, server = self._listener.accept()[0], socket.socket(socket.AF_UNIX)
+                if server.connect_ex(str(self.target)) == 0:
+                    self.links.add(link := Link(self, client, server))
+                    threading.Thread(target=link.run, daemon=True).start()
+                else:
+                    client.close()
+                    server.close()
+
+    def trap(self, bait: bytes) -> None:
+        """Holds back the next request with these bytes in it, until `trapped.open` is set."""
+        self._bait = bait
+
+    def spring_trap(self, link: Link, data: bytes) -> None:
+        if self._bait and self._bait in data:
+            link.open.clear()
+            self._bait, self.trapped = None, link
+
+    def thaw(self) -> None:
+        self.requests.set()
+        self.replies.set()
+
+    def cut(self) -> None:
+        for link in self.links.copy():
+            link.cut()
+
+    def close(self) -> None:
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.cut()
+        self.thaw()
