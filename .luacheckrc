@@ -4,7 +4,7 @@ read_globals = { "redis", "cjson", "KEYS" }
 max_line_length = 100
 
 -- A script that writes is compiled with common/lua/apply.lua in front, and sees its locals.
-globals = { "ARGV", "ops" }
+globals = { "ARGV", "ops", "inbox" }
 for _, name in ipairs({ "apply", "check", "pcall_", "trouble" }) do
     table.insert(read_globals, name)
 end

@@ -55,8 +55,9 @@ libcore_la_SOURCES += \
 	engine/store/keys.c engine/store/keys.h \
 	engine/store/load.c engine/store/load.h \
 	engine/store/measures.c engine/store/measures.h \
-	engine/store/timetable.c engine/store/timetable.h \
-	engine/store/plan.c engine/store/plan.h
+	engine/store/plan.c engine/store/plan.h \
+	engine/store/starts.c engine/store/starts.h \
+	engine/store/timetable.c engine/store/timetable.h
 
 engine_lua = \
 	engine/client/resend.lua \

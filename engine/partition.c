@@ -17,6 +17,7 @@ typedef struct cached_job {
     size_t counted; /* its share of cached_bytes */
     bool stored;    /* it is in Redis, or will be by an earlier operation of this batch */
     bool running;
+    size_t turns; /* that it has yet to get in this batch */
     hm_str key;
 } cached_job;
 
@@ -202,7 +203,7 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.draft);
     count_reply(shift, &it->event);
-    hm_plan_add(plan, &decision, &it->event);
+    hm_plan_add(plan, &decision, &it->event, --cached->turns > 0);
     remember(cached, &decision.draft);
     return true;
 }
@@ -230,6 +231,9 @@ static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *
     hm_partition *partition = batch->feed->context;
     hm_plan plan =
         hm_plan_begin(shift->store, partition->number, &batch->ops, shift->world.now_us / 1000);
+
+    HM_EACH (it, read)
+        it->cached->turns++;
 
     /* An engine that is merely slow must not lose its partitions to one that would be no faster. */
     HM_EACH (it, read)

@@ -43,6 +43,7 @@ static void write_settings(hm_buf *text, const hm_config *config)
                   "appendonly yes\n"
                   "appendfsync %s\n"
                   "save \"\"\n"
+                  "auto-aof-rewrite-min-size 256mb\n"
                   "maxmemory %zu\n"
                   "maxmemory-policy noeviction\n"
                   "latency-tracking no\n"

@@ -7,7 +7,7 @@
 -- Redis does not undo a script that fails halfway, so no operation may raise an error. The first
 -- one is kept in `trouble`, for the log.
 
-local KEYS, ARGV, pcall_, unpack = KEYS, ARGV, redis.pcall, unpack
+local KEYS, ARGV, pcall_, type, unpack = KEYS, ARGV, redis.pcall, type, unpack
 local ops = {}
 local trouble
 

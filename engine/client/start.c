@@ -1,16 +1,10 @@
-/* Starts: each trigger's step runs here, and one script for each partition stores the jobs. */
+/* Starts: each trigger's step runs here, and one script stores many jobs. */
 #include "common/suggest.h"
 #include "engine/client/flight.h"
-#include "engine/store/keys.h"
-#include "engine/store/plan.h"
+#include "engine/store/starts.h"
 
-/* Of one round trip. A script holds up all of Redis, so it must not be long. */
-enum { MOST_STARTS = 1024, MOST_PER_SCRIPT = 128, MOST_BYTES = 8 * 1024 * 1024, STALE_TRIES = 20 };
-
-typedef struct group {
-    hm_starts starts;
-    HM_VECTOR(hm_ticket *) tickets;
-} group;
+/* A script holds up all of Redis, so it must not be long. */
+enum { MOST_STARTS = 256, MOST_BYTES = 4 * 1024 * 1024, STALE_TRIES = 20 };
 
 static bool parse_fields(hm_value *out, hm_client *client, const char *text, const char *what,
                          const char *prefix, hm_error *err)
@@ -96,29 +90,20 @@ static void settle(hm_client *client, hm_ticket *ticket, const hm_resp *reply, s
     hm_ticket_land(flight, &flight->queued, ticket, HM_NO_STR, &error);
 }
 
-static bool send_groups(bool *stale, hm_client *client, const group *groups, hm_error *err)
+static bool send_starts(bool *stale, hm_client *client, const hm_starts *starts, hm_error *err)
 {
-    const hm_store *store = &client->store;
+    void **tickets = hm_starts_queue(starts);
+    const hm_resp *reply;
 
-    for (int i = 0; i < store->partitions; i++) {
-        if (groups[i].tickets.count)
-            hm_starts_queue(&groups[i].starts, store);
-        HM_EACH (ticket, groups[i].tickets)
-            (*ticket)->unanswered++;
-    }
-    for (int i = 0; i < store->partitions; i++) {
-        const hm_resp *reply = NULL;
-
-        if (groups[i].tickets.count &&
-            !hm_redis_receive_any(&reply, store->redis, &client->arena, err))
-            return false;
-        for (size_t j = 0; j < groups[i].tickets.count; j++) {
-            groups[i].tickets.items[j]->unanswered--;
-            if (reply->type == HM_RESP_NIL)
-                *stale = true;
-            else
-                settle(client, groups[i].tickets.items[j], reply, j);
-        }
+    for (size_t i = 0; i < starts->count; i++)
+        ((hm_ticket *)tickets[i])->unanswered++;
+    if (!hm_redis_receive_any(&reply, client->store.redis, &client->arena, err))
+        return false;
+    *stale |= reply->type == HM_RESP_NIL;
+    for (size_t i = 0; i < starts->count; i++) {
+        ((hm_ticket *)tickets[i])->unanswered--;
+        if (reply->type != HM_RESP_NIL)
+            settle(client, tickets[i], reply, i);
     }
     return true;
 }
@@ -129,7 +114,7 @@ static bool start_some(bool *stale, hm_client *client, const hm_model *model, bo
 {
     hm_flight *flight = client->flight;
     hm_arena *arena = &client->arena;
-    group *groups = HM_NEW_ARRAY(arena, group, (size_t)client->store.partitions);
+    hm_starts starts = hm_starts_begin(&client->store, arena);
     hm_ticket *ticket = TAILQ_FIRST(&flight->queued), *next;
     bool listens = false;
 
@@ -147,15 +132,11 @@ static bool start_some(bool *stale, hm_client *client, const hm_model *model, bo
             hm_ticket_land(flight, &flight->queued, ticket, HM_NO_STR, &refusal);
             continue;
         }
-
-        group *into = &groups[hm_partition_of(&client->store, decision.draft.jid)];
-        hm_starts_add(&into->starts, &client->store, &decision, arena);
+        hm_starts_add(&starts, &decision, ticket);
         hm_ticket_set_jid(ticket, decision.draft.jid);
-        HM_PUSH(arena, into->tickets, ticket);
-        if (into->tickets.count == MOST_PER_SCRIPT)
-            break;
     }
-    return (!listens || hm_flight_listen(client, err)) && send_groups(stale, client, groups, err);
+    return (!listens || hm_flight_listen(client, err)) &&
+           (!starts.count || send_starts(stale, client, &starts, err));
 }
 
 bool hm_flight_start(hm_client *client, hm_error *err)

@@ -91,7 +91,7 @@ void hm_draft_set(hm_draft *draft, hm_str name, hm_str value)
 {
     const hm_field *old = find(draft, name);
 
-    if (old && old->value.ptr && hm_str_eq(old->value, value))
+    if (old && old->value.ptr && value.ptr && hm_str_eq(old->value, value))
         return;
 
     hm_field *field = hm_arena_alloc(draft->arena, sizeof *field);
@@ -106,7 +106,8 @@ hm_strs hm_draft_names(hm_draft *draft)
 
     draft->needs_all |= draft->job->partial;
     for (size_t cursor = 0; (field = hm_map_next(&draft->changes, &cursor));)
-        HM_PUSH(draft->arena, names, field->name);
+        if (field->value.ptr)
+            HM_PUSH(draft->arena, names, field->name);
     for (size_t cursor = 0; (field = hm_map_next(&draft->job->fields, &cursor));)
         if (field->value.ptr && !hm_map_get(&draft->changes, field->name))
             HM_PUSH(draft->arena, names, field->name);

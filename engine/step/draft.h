@@ -77,7 +77,7 @@ void hm_draft_open(hm_draft *out, const hm_job *job, hm_str app, hm_str jid, hm_
 /* None if the field does not exist, or is not loaded. */
 hm_str hm_draft_get(hm_draft *draft, hm_str name);
 
-/* Borrows both. */
+/* Borrows both. A value of none deletes the field. */
 void hm_draft_set(hm_draft *draft, hm_str name, hm_str value);
 
 /* The name of every field. */

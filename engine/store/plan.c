@@ -14,13 +14,6 @@ static const unsigned char commit_lua[] = {
 };
 const hm_script hm_engine_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
 
-static const unsigned char start_lua[] = {
-#include "common/lua/apply.inc" /* NOLINT(readability-duplicate-include): each script has a copy */
-#include "engine/store/start.inc"
-    '\0'
-};
-static const hm_script start_script = { start_lua, HM_SCRIPT_ACCEPTS };
-
 /* One decision on its way into the plan. */
 typedef struct writer {
     hm_plan *plan;
@@ -36,6 +29,18 @@ typedef struct tally {
     int64_t change;
 } tally;
 
+/* The members that one ZADD or ZREM will have. */
+typedef struct set_change {
+    const char *command;
+    hm_str key;
+    hm_words words;
+} set_change;
+
+typedef struct unsaved_job {
+    hm_str key;
+    hm_map fields;
+} unsaved_job;
+
 static hm_arena *lasting(const hm_plan *plan)
 {
     return plan->ops->keys.encoded.arena;
@@ -45,8 +50,34 @@ hm_plan hm_plan_begin(const hm_store *store, int partition, hm_ops *ops, int64_t
 {
     hm_plan plan = { store, partition, ops, now_ms, .earliest_timer_ms = INT64_MAX };
 
-    plan.tallies.arena = plan.queues.arena = lasting(&plan);
+    plan.tallies.arena = plan.queues.arena = plan.sets.arena = plan.unsaved.arena = lasting(&plan);
     return plan;
+}
+
+static void write_set_change(hm_plan *plan, set_change *change)
+{
+    if (!change->words.count)
+        return;
+    hm_ops_begin(plan->ops, change->command, change->key, change->words.count);
+    hm_words_append(&plan->ops->words, &change->words);
+    change->words = hm_words_in(lasting(plan));
+}
+
+/* Where to add a member. Like changes in a row to one sorted set share a command. */
+static hm_words *change_set(hm_plan *plan, const char *command, hm_str key)
+{
+    set_change *change = hm_map_get(&plan->sets, key);
+
+    if (!change) {
+        change = HM_NEW(lasting(plan), set_change);
+        *change =
+            (set_change){ command, hm_arena_copy(lasting(plan), key), hm_words_in(lasting(plan)) };
+        hm_map_put(&plan->sets, change->key, change);
+    }
+    if (strcmp(change->command, command) != 0 || change->words.count >= HM_MAX_OP_WORDS)
+        write_set_change(plan, change);
+    change->command = command;
+    return &change->words;
 }
 
 static hm_str queue_key(const writer *w, const hm_effect *effect)
@@ -97,10 +128,10 @@ static void change_timer(const writer *w, const hm_effect *effect)
     hm_str timer = hm_join(w->shelf.arena, "%s:%S %S", effect->event, w->shelf.app, effect->text);
 
     if (effect->kind == HM_EFFECT_CANCEL_TIMER) {
-        hm_ops_add(w->ops, "ZREM", timers, "%S", timer);
+        hm_words_str(change_set(w->plan, "ZREM", timers), timer);
         return;
     }
-    hm_ops_add(w->ops, "ZADD", timers, "%I %S", effect->number, timer);
+    hm_words_add(change_set(w->plan, "ZADD", timers), "%I %S", effect->number, timer);
     w->plan->earliest_timer_ms = HM_MIN(w->plan->earliest_timer_ms, effect->number);
 }
 
@@ -160,37 +191,82 @@ static void (*const writers[HM_EFFECT_KINDS])(const writer *, const hm_effect *)
     [HM_EFFECT_DEAD_LETTER] = dead_letter,
 };
 
-/* A turn's budget keeps its tasks well within one operation. */
-static void write_tasks_and_fields(const writer *w, const hm_decision *decision)
+/* Adds a decision's changes to those of its job that are still to be written. */
+static unsaved_job *gather_fields(const writer *w, unsaved_job *unsaved)
 {
-    const hm_map *changes = &w->draft->changes;
-    hm_words ids = hm_words_in(w->shelf.arena);
-    size_t cursor = 0;
+    hm_arena *arena = lasting(w->plan);
+    const hm_field *field;
 
+    if (!unsaved) {
+        unsaved = HM_NEW(arena, unsaved_job);
+        *unsaved = (unsaved_job){ hm_arena_copy(arena, w->job_key), { .arena = arena } };
+    }
+    for (size_t cursor = 0; (field = hm_map_next(&w->draft->changes, &cursor));) {
+        hm_field *copy = HM_NEW(arena, hm_field);
+
+        *copy = (hm_field){ hm_arena_copy(arena, field->name), hm_arena_copy(arena, field->value) };
+        hm_map_put(&unsaved->fields, copy->name, copy);
+    }
+    return unsaved;
+}
+
+/* A turn's budget keeps its tasks well within one operation. */
+static void begin_tasks(const writer *w, const hm_decision *decision, size_t tasks, size_t fields)
+{
+    hm_ops_begin(w->ops, "TASKS", w->job_key, 1 + 2 * (tasks + fields));
+    hm_words_int(&w->ops->words, (int64_t)tasks);
     HM_EACH (effect, decision->effects) {
         if (effect->kind == HM_EFFECT_TASK) {
-            hm_ops_add(w->ops, "TASK", queue_key(w, effect), "%S", effect->text);
-            hm_words_add(&ids, "@%I ?", effect->number);
-        }
-    }
-    for (size_t left = w->draft->exists ? changes->count : 0; left || ids.count;) {
-        size_t count = HM_MIN(left, HM_MAX_OP_WORDS / 2);
-
-        hm_ops_begin(w->ops, ids.count ? "SAVE" : "HSET", w->job_key, ids.count + 2 * count);
-        hm_words_append(&w->ops->words, &ids);
-        ids = hm_words_in(w->shelf.arena);
-        for (left -= count; count; count--) {
-            const hm_field *field = hm_map_next(changes, &cursor);
-
-            hm_words_str(&w->ops->words, field->name);
-            hm_words_str(&w->ops->words, field->value);
+            hm_words_str(&w->ops->keys, queue_key(w, effect));
+            hm_words_add(&w->ops->words, "@%I %S", effect->number, effect->text);
         }
     }
 }
 
-static int is_running(hm_job_state state)
+static void write_fields(const writer *w, const hm_decision *decision, size_t tasks,
+                         const hm_map *fields)
 {
-    return state == HM_JOB_RUNNING || state == HM_JOB_STUCK;
+    size_t left = 0, cursor = 0;
+    const hm_field *field;
+
+    for (size_t at = 0; (field = hm_map_next(fields, &at));) {
+        if (field->value.ptr)
+            left++;
+        else
+            hm_ops_add(w->ops, "HDEL", w->job_key, "%S", field->name);
+    }
+    for (; left || tasks; tasks = 0) {
+        size_t count = HM_MIN(left, HM_MAX_OP_WORDS / 2);
+
+        if (tasks)
+            begin_tasks(w, decision, tasks, count);
+        else
+            hm_ops_begin(w->ops, "HSET", w->job_key, 2 * count);
+        for (left -= count; count; count -= field->value.ptr != NULL) {
+            field = hm_map_next(fields, &cursor);
+            if (field->value.ptr)
+                hm_words_add(&w->ops->words, "%S %S", field->name, field->value);
+        }
+    }
+}
+
+static void write_job(const writer *w, const hm_decision *decision, bool more)
+{
+    static const hm_map none;
+    unsaved_job *unsaved = hm_map_remove(&w->plan->unsaved, w->job_key);
+    size_t tasks = 0;
+
+    HM_EACH (effect, decision->effects)
+        tasks += effect->kind == HM_EFFECT_TASK;
+    if (!w->draft->exists) {
+        write_fields(w, decision, tasks, &none);
+    } else if (more && !tasks) {
+        unsaved = gather_fields(w, unsaved);
+        hm_map_put(&w->plan->unsaved, unsaved->key, unsaved);
+    } else {
+        write_fields(w, decision, tasks,
+                     unsaved ? &gather_fields(w, unsaved)->fields : &w->draft->changes);
+    }
 }
 
 static void count_running(const writer *w, int change)
@@ -212,15 +288,16 @@ static void move_in_index(const writer *w, hm_job_state from, hm_job_state to)
     const hm_head *head = &w->draft->head;
 
     if (from != HM_JOB_ABSENT)
-        hm_ops_add(w->ops, "ZREM", hm_jobs_key(&w->shelf, from, head->topic), "%S", w->draft->jid);
+        hm_words_str(change_set(w->plan, "ZREM", hm_jobs_key(&w->shelf, from, head->topic)),
+                     w->draft->jid);
     if (to != HM_JOB_ABSENT)
-        hm_ops_add(w->ops, "ZADD", hm_jobs_key(&w->shelf, to, head->topic), "%I %S",
-                   head->created_us, w->draft->jid);
-    if (is_running(to) != is_running(from))
-        count_running(w, is_running(to) - is_running(from));
+        hm_words_add(change_set(w->plan, "ZADD", hm_jobs_key(&w->shelf, to, head->topic)), "%I %S",
+                     head->created_us, w->draft->jid);
+    if (hm_counts_as_running(to) != hm_counts_as_running(from))
+        count_running(w, hm_counts_as_running(to) - hm_counts_as_running(from));
 }
 
-void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *event)
+void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *event, bool more)
 {
     const hm_draft *draft = &decision->draft;
     hm_job_state state = hm_draft_state(draft);
@@ -232,7 +309,7 @@ void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *eve
                  HM_NO_STR };
 
     w.job_key = hm_job_key(&w.shelf, draft->jid);
-    write_tasks_and_fields(&w, decision);
+    write_job(&w, decision, more);
     HM_EACH (effect, decision->effects)
         if (writers[effect->kind])
             writers[effect->kind](&w, effect);
@@ -242,8 +319,15 @@ void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *eve
         hm_ops_add(w.ops, "UNLINK", w.job_key, NULL);
 }
 
-static void wake_time_scout(const hm_plan *plan)
+void hm_plan_finish_uncounted(hm_plan *plan)
 {
+    const unsaved_job *job;
+    set_change *change;
+
+    for (size_t cursor = 0; (job = hm_map_next(&plan->unsaved, &cursor));)
+        write_fields(&(writer){ plan, plan->ops, .job_key = job->key }, NULL, 0, &job->fields);
+    for (size_t cursor = 0; (change = hm_map_next(&plan->sets, &cursor));)
+        write_set_change(plan, change);
     hm_ops_wake_time_scout(plan->ops, plan->store, plan->partition, plan->earliest_timer_ms,
                            plan->now_ms);
 }
@@ -255,34 +339,5 @@ void hm_plan_finish(hm_plan *plan)
     for (size_t cursor = 0; (each = hm_map_next(&plan->tallies, &cursor));)
         if (each->change)
             hm_ops_add(plan->ops, "HINCRBY", each->key, "%S %I", each->hash, each->change);
-    wake_time_scout(plan);
-}
-
-void hm_starts_add(hm_starts *starts, const hm_store *store, const hm_decision *decision,
-                   hm_arena *arena)
-{
-    const hm_draft *draft = &decision->draft;
-    hm_shelf shelf = hm_shelf_of(store, draft->arena, draft->app, draft->jid);
-    hm_ops ops = hm_ops_in(draft->arena);
-    hm_plan plan = hm_plan_begin(store, shelf.partition, &ops, draft->life.updated_ms);
-
-    if (!starts->keys.count) {
-        *starts = (hm_starts){ hm_words_in(arena), hm_words_in(arena) };
-        hm_words_str(&starts->keys, hm_tally_key(&shelf));
-        hm_words_str(&starts->args, draft->head.hash);
-    }
-    hm_plan_add(&plan, decision, NULL);
-    wake_time_scout(&plan); /* the tally is the script's to count: it knows which were stored */
-
-    hm_words_str(&starts->keys, hm_job_key(&shelf, draft->jid));
-    hm_words_append(&starts->keys, &ops.keys);
-    hm_words_add(&starts->args, "%S %I %I %I", draft->head.gid,
-                 (int64_t)is_running(hm_draft_state(draft)), (int64_t)ops.keys.count,
-                 (int64_t)ops.words.count);
-    hm_words_append(&starts->args, &ops.words);
-}
-
-void hm_starts_queue(const hm_starts *starts, const hm_store *store)
-{
-    hm_redis_queue_script(store->redis, &start_script, &starts->keys, &starts->args);
+    hm_plan_finish_uncounted(plan);
 }

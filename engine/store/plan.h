@@ -17,29 +17,28 @@ typedef struct hm_plan {
 
     /* What is gathered over all the decisions, and written once. */
     int64_t earliest_timer_ms;
-    hm_map tallies, queues;
+    hm_map tallies, queues, sets;
+    hm_map unsaved; /* changed fields, by their job's key */
 } hm_plan;
 
 hm_plan hm_plan_begin(const hm_store *store, int partition, hm_ops *ops, int64_t now_ms);
 
-/* `event` is what was decided on, or NULL for a start. */
-void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *event);
+/*
+ * `event` is what was decided on, or NULL for a start. `more` foresees another decision on the same
+ * job, with which this one can share a write.
+ */
+void hm_plan_add(hm_plan *plan, const hm_decision *decision, const hm_event *event, bool more);
 
-/* Adds what was gathered. */
+/* Adds what was gathered. The second leaves the tally of running jobs to the caller. */
 void hm_plan_finish(hm_plan *plan);
+void hm_plan_finish_uncounted(hm_plan *plan);
+
+static inline int hm_counts_as_running(hm_job_state state)
+{
+    return state == HM_JOB_RUNNING || state == HM_JOB_STUCK;
+}
 
 /* For hm_consumer_commit. */
 extern const hm_script hm_engine_commit_script;
-
-/* New jobs of one app and version, for one partition. Each is stored or refused by itself. */
-typedef struct hm_starts {
-    hm_words keys, args;
-} hm_starts;
-
-void hm_starts_add(hm_starts *starts, const hm_store *store, const hm_decision *decision,
-                   hm_arena *arena);
-
-/* The reply is start.lua's. */
-void hm_starts_queue(const hm_starts *starts, const hm_store *store);
 
 #endif

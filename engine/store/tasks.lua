@@ -1,34 +1,31 @@
--- The engine's own operations, between apply.lua and commit.lua. They keep, in the job, the stream
--- id of each task, which exists only once the task is added.
+-- The engine's own operations, after apply.lua. They keep, in the job, the stream id of each task,
+-- which exists only once the task is added.
 
-local task_ids, tasks = {}, 0
+local inbox = KEYS[2] -- of the job at hand
 
--- TASK queue: MESSAGE
-function ops.TASK(k, first)
-    local queue, message = KEYS[k], ARGV[first]
-    local id = pcall_('XADD', queue, 'NOMKSTREAM', '*', 'message', message)
-    if not id then -- a task added before its group would never be delivered
-        pcall_('XGROUP', 'CREATE', queue, 'WORKER', '0', 'MKSTREAM')
-        id = pcall_('XADD', queue, '*', 'message', message)
+-- The queue has been deleted, or its key holds something else.
+local function add_task_again(queue, message)
+    -- A task that was added before its group would never be delivered.
+    pcall_('XGROUP', 'CREATE', queue, 'WORKER', '0', 'MKSTREAM')
+    local id = check(pcall_('XADD', queue, '*', 'message', message))
+    if type(id) == 'string' then
+        return id
     end
-    if type(id) ~= 'string' then
-        check(id)
-        check(pcall_('XADD', KEYS[2], '*', 'refused:' .. queue:match('^[^:]+:([^:]+)'), message))
-        id = '0-0'
-    end
-    tasks = tasks + 1
-    task_ids[tasks] = id
-    return k + 1
+    check(pcall_('XADD', inbox, '*', 'refused:' .. queue:match('^[^:]+:([^:]+)'), message))
+    return '0-0'
 end
 
--- SAVE job: FIELD VALUE..., where the first values stand for the ids of the tasks just added.
-function ops.SAVE(k, first, last)
-    for i = 1, tasks do
-        ARGV[first + 2 * i - 1] = task_ids[i]
+-- TASKS job queue...: COUNT FIELD VALUE... The first COUNT values are tasks, one for each queue,
+-- and their ids are stored in their place.
+function ops.TASKS(k, first, last)
+    local count = ARGV[first] + 0
+    for i = 1, count do
+        local at = first + 2 * i
+        local id = pcall_('XADD', KEYS[k + i], 'NOMKSTREAM', '*', 'message', ARGV[at])
+        ARGV[at] = type(id) == 'string' and id or add_task_again(KEYS[k + i], ARGV[at])
     end
-    tasks = 0
-    check(pcall_('HSET', KEYS[k], unpack(ARGV, first, last)))
-    return k + 1
+    check(pcall_('HSET', KEYS[k], unpack(ARGV, first + 1, last)))
+    return k + 1 + count
 end
 
 -- WITHDRAW job queue: FIELD

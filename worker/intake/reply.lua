@@ -1,15 +1,13 @@
 -- Stores replies, and removes the tasks that they answer. It is harmless to repeat.
--- KEYS: the queue, then the inboxes
--- ARGV: the replies' label, then for each task (1,000 at most): its id, its inbox's index in KEYS,
---       and its reply
+-- KEYS: the queue, then each task's inbox
+-- ARGV: the replies' label, then for each task (1,000 at most) its id and its reply
 -- Returns nothing.
 
-local call, label, ids, count = redis.call, ARGV[1], {}, 0
+local ids = {}
 
-for at = 2, #ARGV, 3 do
-    count = count + 1
-    ids[count] = ARGV[at]
-    call('XADD', KEYS[tonumber(ARGV[at + 1])], '*', label, ARGV[at + 2])
+for i = 1, #KEYS - 1 do
+    ids[i] = ARGV[2 * i]
+    redis.call('XADD', KEYS[i + 1], '*', ARGV[1], ARGV[2 * i + 1])
 end
-call('XACK', KEYS[1], 'WORKER', unpack(ids))
-call('XDEL', KEYS[1], unpack(ids))
+redis.call('XACK', KEYS[1], 'WORKER', unpack(ids))
+redis.call('XDEL', KEYS[1], unpack(ids))

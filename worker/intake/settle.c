@@ -1,18 +1,9 @@
-/* Finishing tasks: writing their replies, and storing them. */
+/* Finishing tasks, and writing their replies. */
 #include "common/clock.h"
 #include "worker/intake/state.h"
 
 #include <limits.h>
 #include <stdlib.h>
-
-static const unsigned char reply_lua[] = {
-#include "worker/intake/reply.inc"
-    '\0'
-};
-static const hm_script reply_script = { reply_lua, HM_SCRIPT_DRAINS };
-
-/* What one script is given: Lua cannot unpack many more, and Redis waits meanwhile. */
-enum { CALL_REPLIES = 1000, CALL_BYTES = 8 * 1024 * 1024 };
 
 static const struct status {
     const char *name;
@@ -177,79 +168,4 @@ void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blam
 
     task->blame = blame;
     finish_running(intake, task);
-}
-
-static bool send_unfinished(hm_intake *in, size_t topic, hm_error *err)
-{
-    hm_unfinished_list entries = { 0 };
-
-    for (const held *task = in->finished.first; task; task = task->next)
-        if (task->delivery.topic == topic && !task->reply.ptr)
-            HM_PUSH(&in->scratch, entries, (hm_unfinished){ task->id, task->message, task->blame });
-    return hm_queue_give_back(NULL, &in->topics.items[topic].queue, hm_str_of(in->member.guid),
-                              &entries, &in->scratch, err);
-}
-
-static const held *next_reply(const held *task, size_t topic)
-{
-    while (task && (task->delivery.topic != topic || !task->reply.ptr))
-        task = task->next;
-    return task;
-}
-
-/* Queues one script, for this task's reply and its topic's later ones. Gives the first left out. */
-static const held *queue_replies(hm_intake *in, hm_redis *redis, const held *task)
-{
-    hm_arena *arena = &in->scratch;
-    size_t topic = task->delivery.topic;
-    const hm_queue *queue = &in->topics.items[topic].queue;
-    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
-    int64_t *key_index = HM_NEW_ARRAY(arena, int64_t, (size_t)in->store.partitions);
-
-    hm_words_str(&keys, queue->key);
-    hm_words_str(&args, hm_event_label(arena, HM_EVENT_REPLY, queue->app));
-    for (size_t count = 0; task && count < CALL_REPLIES && args.encoded.len < CALL_BYTES; count++) {
-        int partition = hm_partition_of(&in->store, task->delivery.address.jid);
-
-        if (!key_index[partition]) {
-            hm_words_str(&keys, hm_inbox_key(&in->store, arena, partition));
-            key_index[partition] = (int64_t)keys.count;
-        }
-        hm_words_str(&args, task->id);
-        hm_words_int(&args, key_index[partition]);
-        hm_words_str(&args, task->reply);
-        task = next_reply(task->next, topic);
-    }
-    hm_redis_queue_script(redis, &reply_script, &keys, &args);
-    return task;
-}
-
-static void release_finished(hm_intake *in)
-{
-    for (held *task; (task = hm_held_pop(&in->finished));) {
-        hm_map_remove(&in->topics.items[task->delivery.topic].held, task->id);
-        free(task);
-    }
-    hm_arena_reset(&in->outbox);
-    if (in->suspicion == SUSPECT_FINISHED)
-        in->suspicion = NO_SUSPECT;
-}
-
-bool hm_intake_settle(hm_intake *in, bool take, hm_error *err)
-{
-    hm_redis *redis = in->reading ? in->store.redis : in->reader;
-    size_t calls = 0;
-
-    for (size_t topic = 0; topic < in->topics.count; topic++)
-        if (!send_unfinished(in, topic, err))
-            return false;
-    for (size_t topic = 0; topic < in->topics.count; topic++)
-        for (const held *task = next_reply(in->finished.first, topic); task; calls++)
-            task = queue_replies(in, redis, task);
-    if (take)
-        hm_intake_queue_read(in, hm_monotonic_ms());
-    if (!hm_redis_flush(in->reader, err) || !hm_redis_drain(redis, calls, &in->scratch, err))
-        return false;
-    release_finished(in);
-    return true;
 }

@@ -116,10 +116,12 @@ bool hm_intake_audit(hm_intake *in, hm_error *err);
 /* Ends a blocked read, and hands back the waiting tasks that may not start now. */
 bool hm_intake_retract(hm_intake *in, hm_error *err);
 
-/* settle.c */
+/* post.c */
 
 /* Stores the finished tasks. With `take`, the next read shares the last round trip. */
 bool hm_intake_settle(hm_intake *in, bool take, hm_error *err);
+
+/* settle.c */
 
 /* Frees the slot of a task that has left its list. */
 void hm_intake_finish(hm_intake *in, held *task);
