@@ -153,7 +153,8 @@ static bool release(hm_entries *out, const hm_gate *gate, hm_entries entries, hm
 /* An operator who has stopped an app must still be able to end its jobs. */
 static bool is_command(hm_str kind)
 {
-    return hm_str_is(kind, HM_EVENT_INTERRUPT) || hm_str_is(kind, HM_EVENT_SCRUB);
+    return hm_str_is(kind, HM_EVENT_INTERRUPT) || hm_str_is(kind, HM_EVENT_SCRUB) ||
+           hm_str_is(kind, HM_EVENT_CANCEL) || hm_str_is(kind, HM_EVENT_REOPEN);
 }
 
 static bool hold_back(const hm_gate *gate, const hm_entry *entry)

@@ -29,7 +29,10 @@ libcore_la_SOURCES += \
 	engine/hold.c engine/hold.h \
 	engine/partition.c engine/partition.h \
 	engine/step/await.c \
+	engine/step/backoff.c \
+	engine/step/cancel.c \
 	engine/step/codec.c engine/step/codec.h \
+	engine/step/compensate.c \
 	engine/step/cycle.c \
 	engine/step/data.c \
 	engine/step/draft.c engine/step/draft.h \
@@ -42,6 +45,7 @@ libcore_la_SOURCES += \
 	engine/step/life.c \
 	engine/step/open.c \
 	engine/step/record.c engine/step/record.h \
+	engine/step/reopen.c \
 	engine/step/schedule.c \
 	engine/step/scope.c \
 	engine/step/signal.c \
@@ -49,6 +53,7 @@ libcore_la_SOURCES += \
 	engine/step/step.c engine/step/step.h \
 	engine/step/symbols.c engine/step/symbols.h \
 	engine/step/trigger.c \
+	engine/step/try.c \
 	engine/step/turn.c engine/step/turn.h \
 	engine/step/worker.c \
 	engine/store/catalog.c engine/store/catalog.h \

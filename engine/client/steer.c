@@ -1,4 +1,4 @@
-/* Changing a job from outside: signals, later replies, interrupt and scrub. */
+/* Changing a job from outside: signals, later replies, interrupt, cancel, retry and scrub. */
 #include "common/suggest.h"
 #include "common/utf8.h"
 #include "engine/client/client.h"
@@ -8,6 +8,7 @@ typedef struct request {
     hm_letter letter;
     const char *target; /* a topic, a task's metadata or a job's id */
     const char *data;
+    const char *kind; /* of a command's event */
     hm_reply_options reply;
     hm_interrupt_options interrupt;
 } request;
@@ -119,9 +120,9 @@ bool hm_reply(const char **out, hm_client *client, const char *metadata, const c
     return hm_client_call_app(out, client, try_reply, &r, err);
 }
 
-static bool command(hm_str *result, hm_client *client, const request *r, const char *kind,
-                    hm_error *err)
+static bool try_command(hm_str *result, hm_client *client, void *argument, hm_error *err)
 {
+    const request *r = argument;
     const hm_interrupt_options *options = &r->interrupt;
     hm_address address = { .jid = hm_str_of(r->target) };
     hm_buf text = { .arena = &client->arena };
@@ -138,31 +139,37 @@ static bool command(hm_str *result, hm_client *client, const request *r, const c
         hm_json_add_value(&text, "throw", hm_boolean(false));
     *result = hm_client_pair(client, "jid", address.jid);
     return hm_letter_ask(&r->letter, client, hm_partition_of(&client->store, address.jid),
-                         hm_event_label(&client->arena, kind, client->app), &text, ENGINE, err);
+                         hm_event_label(&client->arena, r->kind, client->app), &text, ENGINE, err);
 }
 
-static bool try_interrupt(hm_str *result, hm_client *client, void *argument, hm_error *err)
+static bool command(const char **out, hm_client *client, const char *kind, const char *jid,
+                    const hm_interrupt_options *options, hm_error *err)
 {
-    return command(result, client, argument, HM_EVENT_INTERRUPT, err);
+    request r = { .letter = hm_letter_new(client), .target = jid, .kind = kind };
+
+    hm_options_read(&r.interrupt, sizeof r.interrupt, options);
+    return hm_client_call_app(out, client, try_command, &r, err);
 }
 
 bool hm_interrupt(const char **out, hm_client *client, const char *jid,
                   const hm_interrupt_options *options, hm_error *err)
 {
-    request r = { .letter = hm_letter_new(client), .target = jid };
-
-    hm_options_read(&r.interrupt, sizeof r.interrupt, options);
-    return hm_client_call_app(out, client, try_interrupt, &r, err);
+    return command(out, client, HM_EVENT_INTERRUPT, jid, options, err);
 }
 
-static bool try_scrub(hm_str *result, hm_client *client, void *argument, hm_error *err)
+bool hm_cancel(const char **out, hm_client *client, const char *jid, const char *reason,
+               hm_error *err)
 {
-    return command(result, client, argument, HM_EVENT_SCRUB, err);
+    return command(out, client, HM_EVENT_CANCEL, jid,
+                   HM_OPTIONS(hm_interrupt_options, .reason = reason), err);
+}
+
+bool hm_retry_job(const char **out, hm_client *client, const char *jid, hm_error *err)
+{
+    return command(out, client, HM_EVENT_REOPEN, jid, NULL, err);
 }
 
 bool hm_scrub(const char **out, hm_client *client, const char *jid, hm_error *err)
 {
-    request r = { .letter = hm_letter_new(client), .target = jid };
-
-    return hm_client_call_app(out, client, try_scrub, &r, err);
+    return command(out, client, HM_EVENT_SCRUB, jid, NULL, err);
 }

@@ -138,6 +138,14 @@ static void check_boolean(hm_compiler *c, const hm_node_entry *entry, void *memb
     hm_expect(c, entry, HM_BOOLEAN);
 }
 
+static void read_hook_timeout(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    (void)member;
+    hm_caution(c->critic, entry->place,
+               "a hook ignores \"timeout\"; give it \"sleep\", and a transition with "
+               "\"conditions: { timedOut: true }\"");
+}
+
 static const hm_key activity_keys[] = {
     { "type", NULL, 0, ALL, 0 },
     { "title", NULL, 0, ALL, 0 },
@@ -156,7 +164,9 @@ static const hm_key activity_keys[] = {
 
     { "topic", read_topic, 0, WORKER | AWAIT | SIGNAL, SIGNAL },
     { "subtype", read_topic, 0, WORKER | AWAIT, 0 },
-    { "retry", hm_read_retry, MEMBER(retry), WORKER, 0 },
+    { "retry", hm_read_retry, MEMBER(retry), WORKER | AWAIT, 0 },
+    { "timeout", hm_read_timeout, MEMBER(timeout), WORKER | AWAIT, 0 },
+    { "compensate", hm_read_compensate, MEMBER(compensate), WORKER | AWAIT, 0 },
     { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
     { "sleep", hm_read_sleep_expr, MEMBER(sleep), HOOK, 0 },
     { "escalation", hm_read_escalation, MEMBER(escalation), HOOK, 0 },
@@ -179,10 +189,11 @@ static const hm_key activity_keys[] = {
     { "stack", hm_read_scalar_expr, MEMBER(interrupt.stack), INTERRUPT, 0 },
     { "descend", hm_read_flag_expr, MEMBER(interrupt.descend), INTERRUPT, 0 },
     { "expire", hm_read_seconds_expr, MEMBER(interrupt.expire), INTERRUPT, 0 },
+    { "compensate", hm_read_flag_expr, MEMBER(interrupt.compensate), INTERRUPT, 0 },
 
     { "settings", hm_read_ignored, 0, ALL, 0 },
     { "errors", hm_read_ignored, 0, ALL, 0 },
-    { "timeout", hm_read_ignored, 0, ALL, 0 },
+    { "timeout", read_hook_timeout, 0, HOOK, 0 },
     { "eventName", hm_read_ignored, 0, ALL, 0 },
     { "statusThresholdType", hm_read_ignored, 0, ALL, 0 },
     { 0 },

@@ -10,7 +10,7 @@
  *   graph.c       the root, the app and its graphs
  *   activity.c    the keys of each activity type
  *   stats.c       the stats of a trigger
- *   retry.c       the retry of a worker
+ *   retry.c       the retry, timeout and compensate of a worker or an await
  *   escalation.c  the escalation of a hook
  *   schedule.c    the schedule of a graph
  *   transition.c  transitions and hook rules
@@ -158,6 +158,8 @@ bool hm_is_computed(const hm_node *node);
 hm_key_reader hm_read_activities;
 hm_key_reader hm_read_stats;      /* hm_stats_spec */
 hm_key_reader hm_read_retry;      /* hm_retry */
+hm_key_reader hm_read_timeout;    /* const hm_expr * */
+hm_key_reader hm_read_compensate; /* hm_compensation */
 hm_key_reader hm_read_escalation; /* const hm_parameters * */
 hm_key_reader hm_read_transitions, hm_read_hooks;
 hm_key_reader hm_read_schedule; /* const hm_schedule * */

@@ -27,6 +27,7 @@ static const hm_key graph_keys[] = {
     { "subscribes", read_subscribes, 0, 0, HM_EVERY_KIND },
     { "publishes", hm_read_name, offsetof(hm_graph, publishes), 0, 0 },
     { "expire", hm_read_seconds_expr, offsetof(hm_graph, expire), 0, 0 },
+    { "timeout", hm_read_timeout, offsetof(hm_graph, timeout), 0, 0 },
     { "persistent", hm_read_expr, offsetof(hm_graph, persistent), 0, 0 },
     { "input", read_description, 0, 0, 0 },
     { "output", read_description, 0, 0, 0 },

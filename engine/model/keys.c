@@ -7,19 +7,13 @@ static const struct {
     const char *noun, *name;
 } unsupported[] = {
     { "the app", "strict" },
-    { "a graph", "timeout" },
     { "a graph", "concurrency" },
     { "a graph", "rate" },
     { "an activity", "join" },
     { "an activity", "each" },
-    { "an activity", "compensate" },
     { "an activity", "concurrency" },
     { "an activity", "rate" },
     { "an escalation", "form" },
-    { "retry", "codes" },
-    { "retry", "jitter" },
-    { "conditions", "timedOut" },
-    { "a code", "error" },
 };
 
 bool hm_refuse_unsupported(hm_compiler *c, const char *noun, hm_str name, hm_place place)

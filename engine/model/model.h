@@ -34,10 +34,22 @@ typedef struct hm_match {
     hm_str actual_text; /* as written, unless it is a pipe */
 } hm_match;
 
+typedef HM_VECTOR(int) hm_codes;
+
+static inline bool hm_codes_have(hm_codes codes, int code)
+{
+    HM_EACH (listed, codes)
+        if (*listed == code)
+            return true;
+    return false;
+}
+
 typedef struct hm_transition {
     const hm_activity *to;
     bool conditional; /* false: it always passes, and the rest is unset */
-    HM_VECTOR(int) codes;
+    hm_codes codes;
+    bool on_error; /* code: error */
+    enum { HM_EITHER_WAY, HM_IN_TIME, HM_TIMED_OUT } timing;
     bool any; /* gate: or. False unless `match` is present. */
     HM_VECTOR(hm_match) matches;
 } hm_transition;
@@ -64,15 +76,25 @@ typedef struct hm_backoff {
     int attempts; /* counting the first; 0 where there is no such policy */
     double coefficient;
     int64_t initial_ms, maximum_ms;
+    double jitter;  /* the share of a wait that chance may take off it */
+    hm_codes codes; /* with none, every error is retried */
 } hm_backoff;
 
-#define HM_DEFAULT_BACKOFF ((hm_backoff){ 3, 10, 1000, 120000 })
+#define HM_DEFAULT_BACKOFF \
+    ((hm_backoff){ .attempts = 3, .coefficient = 10, .initial_ms = 1000, .maximum_ms = 120000 })
 
 /* At most one of the two is set. */
 typedef struct hm_retry {
     HM_VECTOR(hm_retry_code) codes;
     hm_backoff backoff;
 } hm_retry;
+
+/* The task that undoes a run. */
+typedef struct hm_compensation {
+    hm_str topic; /* none where there is nothing to undo */
+    hm_retry retry;
+    int64_t timeout_ms;
+} hm_compensation;
 
 typedef enum hm_measure_kind {
     HM_MEASURE_COUNT,
@@ -139,7 +161,9 @@ struct hm_activity {
 
     hm_stats_spec stats;             /* trigger */
     const hm_expr *entity;           /* trigger */
-    hm_retry retry;                  /* worker */
+    hm_retry retry;                  /* worker, await */
+    const hm_expr *timeout;          /* worker, await */
+    hm_compensation compensate;      /* worker, await */
     const hm_expr *await;            /* await */
     const hm_expr *sleep;            /* hook */
     const hm_rule *rule;             /* hook */
@@ -151,7 +175,7 @@ struct hm_activity {
         const hm_expr *resolver, *key_name, *key_value;
     } signal;
     struct {
-        const hm_expr *target, *throws, *reason, *code, *stack, *descend, *expire;
+        const hm_expr *target, *throws, *reason, *code, *stack, *descend, *expire, *compensate;
     } interrupt;
 };
 
@@ -168,7 +192,7 @@ typedef struct hm_schedule {
 
 struct hm_graph {
     hm_str subscribes, publishes;
-    const hm_expr *expire, *persistent;
+    const hm_expr *expire, *persistent, *timeout;
     const hm_activity *trigger;
     const hm_schedule *schedule;
     HM_VECTOR(hm_activity *) activities;

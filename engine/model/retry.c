@@ -38,11 +38,46 @@ static void read_interval(hm_compiler *c, const hm_node_entry *entry, void *memb
                   HM_NAME(entry->key));
 }
 
+static void read_jitter(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_value value = entry->node->value;
+
+    if (value.type == HM_NUMBER && value.number >= 0 && value.number <= 1)
+        *(double *)member = value.number;
+    else
+        hm_refuse(c->critic, entry->node->place, "\"jitter\" must be a number from 0 to 1");
+}
+
+static void add_retried_code(hm_compiler *c, const hm_node *node, hm_codes *codes)
+{
+    int code;
+
+    if (hm_code_of(&code, node->value))
+        HM_PUSH(c->arena, *codes, code);
+    else
+        hm_refuse(c->critic, node->place, "a code must be a whole number, such as 503");
+}
+
+static void read_retried_codes(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (!hm_node_is(entry->node, HM_ARRAY)) {
+        add_retried_code(c, entry->node, member);
+        return;
+    }
+    if (!entry->node->entries.count)
+        hm_refuse(c->critic, entry->node->place,
+                  "\"codes\" is empty; leave it out to retry every error");
+    HM_EACH (item, entry->node->entries)
+        add_retried_code(c, item->node, member);
+}
+
 static const hm_key backoff_keys[] = {
     { "maximumAttempts", read_attempts, offsetof(hm_backoff, attempts), 0, 0 },
     { "backoffCoefficient", read_coefficient, offsetof(hm_backoff, coefficient), 0, 0 },
     { "initialInterval", read_interval, offsetof(hm_backoff, initial_ms), 0, 0 },
     { "maximumInterval", read_interval, offsetof(hm_backoff, maximum_ms), 0, 0 },
+    { "jitter", read_jitter, offsetof(hm_backoff, jitter), 0, 0 },
+    { "codes", read_retried_codes, offsetof(hm_backoff, codes), 0, 0 },
     { 0 },
 };
 
@@ -69,14 +104,13 @@ static bool is_backoff_key(hm_compiler *c, const hm_node_entry *entry)
             return true;
         hm_consider(c, &best, hm_str_of(key->name));
     }
-    if (!hm_refuse_unsupported(c, "retry", entry->key, entry->place))
-        hm_refuse(c->critic, entry->place,
-                  "\"%.*s\" in retry is neither a reply's code nor a back-off setting%s",
-                  HM_NAME(entry->key), hm_did_you_mean(&best));
+    hm_refuse(c->critic, entry->place,
+              "\"%.*s\" in retry is neither a reply's code nor a back-off setting%s",
+              HM_NAME(entry->key), hm_did_you_mean(&best));
     return false;
 }
 
-void hm_read_retry(hm_compiler *c, const hm_node_entry *entry, void *member)
+static void read_policy(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     hm_retry *retry = member;
 
@@ -100,4 +134,64 @@ void hm_read_retry(hm_compiler *c, const hm_node_entry *entry, void *member)
                   "retry takes either codes or back-off settings, not both");
     retry->backoff = HM_DEFAULT_BACKOFF;
     hm_read_keys(c, &backoff, (hm_keyed){ .keys = backoff_keys, .noun = "retry" }, &retry->backoff);
+}
+
+/* HotMesh for Node loads a table of codes on an await, and never runs the child again. */
+void hm_read_retry(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_retry *retry = member;
+
+    read_policy(c, entry, retry);
+    if (c->draft->activity->type == HM_AWAIT && retry->codes.count) {
+        retry->codes.count = 0;
+        hm_caution(c->critic, entry->place,
+                   "an await ignores a table of codes in \"retry\"; to run the child again, write "
+                   "\"maximumAttempts\" and \"codes\"");
+    }
+}
+
+static void read_time_allowed(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    int64_t *ms = member;
+    hm_error err;
+
+    if (!hm_duration_parse(ms, hm_node_label(c->scratch, entry->node), &err) || *ms <= 0)
+        hm_refuse(c->critic, entry->node->place,
+                  "\"timeout\" must be seconds above 0, or a duration such as 250ms, 30s or 7d");
+}
+
+void hm_read_timeout(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    int64_t ms;
+
+    if (!hm_is_computed(entry->node))
+        read_time_allowed(c, entry, &ms);
+    if (!entry->node->height || hm_is_computed(entry->node))
+        hm_read_expr(c, entry, member);
+}
+
+static void read_undo_topic(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    if (hm_is_computed(entry->node))
+        hm_refuse(c->critic, entry->node->place,
+                  "the topic of \"compensate\" is a name, and cannot be computed");
+    else
+        hm_read_name(c, entry, member);
+}
+
+void hm_read_compensate(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const hm_key keys[] = {
+        { "topic", read_undo_topic, offsetof(hm_compensation, topic), 0, HM_EVERY_KIND },
+        { "retry", read_policy, offsetof(hm_compensation, retry), 0, 0 },
+        { "timeout", read_time_allowed, offsetof(hm_compensation, timeout_ms), 0, 0 },
+        { 0 },
+    };
+
+    if (hm_node_is(entry->node, HM_OBJECT))
+        hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "\"compensate\"" }, member);
+    else
+        hm_refuse(c->critic, entry->node->place,
+                  "\"compensate\" names the workers that undo this activity, as in "
+                  "\"compensate: { topic: card.refund }\"");
 }

@@ -18,9 +18,12 @@ static void add_code(hm_compiler *c, const hm_node *node, hm_transition *transit
 
     if (hm_code_of(&code, node->value))
         HM_PUSH(c->arena, transition->codes, code);
-    else if (!hm_refuse_unsupported(c, "a code", hm_as_str(node->value), node->place))
+    else if (hm_str_is(hm_as_str(node->value), "error"))
+        transition->on_error = true;
+    else
         hm_refuse(c->critic, node->place,
-                  "a code must be a whole number, such as 200; for several, write a list");
+                  "a code must be a whole number, such as 200, or \"error\"; for several, write a "
+                  "list");
 }
 
 static void read_codes(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -77,7 +80,25 @@ static void read_matches(hm_compiler *c, const hm_node_entry *entry, void *membe
     }
 }
 
+static void read_timed_out(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_transition *transition = member;
+    const hm_activity *from = c->draft && c->draft->typed ? c->draft->activity : NULL;
+
+    if (!hm_expect(c, entry, HM_BOOLEAN))
+        return;
+    transition->timing = entry->node->value.boolean ? HM_TIMED_OUT : HM_IN_TIME;
+    if (from && from->type != HM_HOOK)
+        hm_refuse(c->critic, entry->place,
+                  "\"timedOut\" is for a transition from a hook; a \"timeout\" is error 504, so "
+                  "write \"code: 504\"");
+    else if (from && !from->sleep)
+        hm_caution(c->critic, entry->place, "\"%.*s\" has no \"sleep\", so it never times out",
+                   HM_NAME(from->id));
+}
+
 static const hm_key condition_keys[] = {
+    { "timedOut", read_timed_out, 0, 0, 0 },
     { "code", read_codes, 0, 0, 0 },
     { "gate", read_gate, offsetof(hm_transition, any), 0, 0 },
     { "match", read_matches, 0, 0, 0 },

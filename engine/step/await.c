@@ -1,41 +1,6 @@
 /* An await starts a job of the same version, in that job's own partition, and waits for it. */
 #include "engine/step/turn.h"
 
-bool hm_enter_await(hm_visit *visit, hm_error *err)
-{
-    hm_turn *turn = visit->turn;
-    hm_launch launch = { .model = visit->model };
-    hm_value awaits;
-    hm_str input;
-
-    if (!hm_eval_topic(&launch.topic, visit, err) ||
-        !hm_eval_json(&input, visit, visit->activity->input, "input.maps", err) ||
-        !hm_eval(&awaits, visit, visit->activity->await, "await", err))
-        return false;
-
-    /* The child's id decides its partition, so it is settled here. */
-    launch.data = hm_json_read(input, turn->arena);
-    hm_launch_draw_ids(&launch, turn->world->random, turn->arena);
-    hm_address child = { .gid = launch.head.gid }, parent = hm_run_address(visit);
-    if (!hm_launch_id(&child.jid, turn->world, &launch, err))
-        return false;
-
-    hm_buf text = { .arena = turn->arena };
-    hm_event_begin(&text, &child);
-    hm_json_add_str(&text, "hash", hm_str_of(visit->model->hash));
-    hm_json_add_str(&text, "topic", launch.topic);
-    hm_json_add_text(&text, "data", input);
-    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
-    if (hm_is_false(awaits))
-        hm_json_add_value(&text, "detached", hm_boolean(true));
-    hm_send(turn, HM_EVENT_SPAWN, child.jid, &text);
-
-    visit->entry->open = true;
-    visit->entry->topic = launch.topic;
-    visit->entry->child = child.jid;
-    return true;
-}
-
 static void report_failure(hm_turn *turn, const hm_address *parent, const hm_error *err)
 {
     hm_str message = hm_join(turn->arena, "activity \"%S\": %s", parent->aid, err->message);
@@ -46,6 +11,50 @@ static void report_failure(hm_turn *turn, const hm_address *parent, const hm_err
     hm_json_add_int(&text, "code", HM_FAILED);
     hm_json_add_value(&text, "data", hm_error_response(turn->arena, HM_FAILED, message).data);
     hm_send(turn, HM_EVENT_REPLY, parent->jid, &text);
+}
+
+/* The child's id decides its partition, so it is settled here. */
+void hm_send_child(hm_visit *visit, hm_str input)
+{
+    hm_turn *turn = visit->turn;
+    hm_record *entry = visit->entry;
+    bool reopened = entry->attempt && entry->attempt == entry->first_attempt;
+    hm_launch launch = { visit->model, entry->topic, hm_json_read(input, turn->arena),
+                         .jid = reopened ? entry->child : HM_NO_STR };
+    hm_error err;
+
+    hm_launch_draw_ids(&launch, turn->world->random, turn->arena);
+    hm_address child = { .gid = launch.head.gid }, parent = hm_run_address(visit);
+    if (!hm_launch_id(&child.jid, turn->world, &launch, &err)) {
+        report_failure(turn, &parent, &err);
+        return;
+    }
+
+    hm_buf text = { .arena = turn->arena };
+    hm_event_begin(&text, &child);
+    hm_json_add_str(&text, "hash", hm_str_of(visit->model->hash));
+    hm_json_add_str(&text, "topic", launch.topic);
+    hm_json_add_text(&text, "data", input);
+    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
+    if (entry->detached)
+        hm_json_add_value(&text, "detached", hm_boolean(true));
+    if (reopened)
+        hm_json_add_value(&text, "reopened", hm_boolean(true));
+    hm_send(turn, HM_EVENT_SPAWN, child.jid, &text);
+    entry->child = child.jid;
+}
+
+void hm_cancel_child(hm_visit *visit)
+{
+    hm_turn *turn = visit->turn;
+    hm_address child = { .jid = visit->entry->child }, parent = hm_run_address(visit);
+    hm_buf text = { .arena = turn->arena };
+
+    if (!child.jid.ptr)
+        return;
+    hm_event_begin(&text, &child);
+    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
+    hm_send(turn, HM_EVENT_CANCEL, child.jid, &text);
 }
 
 static void report_stored(hm_turn *turn, const hm_address *parent)
@@ -59,6 +68,46 @@ static void report_stored(hm_turn *turn, const hm_address *parent)
     hm_event_begin(&text, parent);
     hm_json_add_value(&text, "data", data);
     hm_send(turn, HM_EVENT_REPLY, parent->jid, &text);
+}
+
+/* The child that the `retry` command found failed goes on from where it stopped, if it can. */
+static bool resume(hm_turn *turn, const hm_address *parent)
+{
+    hm_draft *draft = turn->draft;
+    bool done = hm_draft_state(draft) == HM_JOB_DONE;
+    hm_error ignored;
+
+    if (hm_is_winding_down(&draft->life) ||
+        !(done || draft->life.status > 0 || hm_reopen(turn, &ignored)))
+        return false;
+    draft->head.parent = *parent;
+    hm_draft_save_head(draft);
+    if (done)
+        hm_answer_parent(turn, true);
+    return true;
+}
+
+/* The id is taken. If that is by the child of an earlier try, it makes way. */
+static void meet_namesake(hm_turn *turn, const hm_event *event, const hm_address *parent)
+{
+    const hm_head *head = &turn->draft->head;
+    bool earlier = hm_is_same_run(&head->parent, parent) && head->parent.attempt < parent->attempt;
+    hm_error err;
+
+    if (earlier && head->detached) {
+        report_stored(turn, parent);
+        return;
+    }
+    if (earlier && hm_is_true(hm_get(event->body, "reopened")) && resume(turn, parent))
+        return;
+    if (earlier && turn->draft->life.status <= 0) {
+        hm_delete_job(turn, "was replaced");
+        hm_emit(turn, (hm_effect){ HM_EFFECT_SEND, HM_EVENT_SPAWN, .name = turn->draft->jid,
+                                   .text = event->text });
+        return;
+    }
+    hm_fail(&err, HM_CONFLICT, "Duplicate job: %.*s", HM_STR_ARG(turn->draft->jid));
+    report_failure(turn, parent, &err);
 }
 
 /* In the child's turn. */
@@ -77,8 +126,7 @@ void hm_on_spawn(hm_turn *turn, const hm_event *event)
         (turn->draft->exists && hm_str_eq(turn->draft->head.gid, launch.head.gid)))
         return;
     if (turn->draft->exists) {
-        hm_fail(&err, HM_CONFLICT, "Duplicate job: %.*s", HM_STR_ARG(turn->draft->jid));
-        report_failure(turn, parent, &err);
+        meet_namesake(turn, event, parent);
         return;
     }
 

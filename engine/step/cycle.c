@@ -19,8 +19,13 @@ bool hm_enter_cycle(hm_visit *visit, hm_error *err)
         return false;
 
     hm_visit target = { turn, ancestor, visit->model, entry, entry, false, false };
+    int64_t failures = turn->draft->life.failures;
     hm_take_response(
         &target,
         (hm_response){ .code = 200, .data = hm_json_read(input, turn->arena), .cycled = true });
+
+    /* The ancestor's own work is done: a retry must go round again, and not repeat that. */
+    if (turn->draft->life.failures > failures)
+        hm_note_failure(turn, failures, visit->entry);
     return true;
 }

@@ -34,11 +34,21 @@ static const hm_codec head_codec[] = {
 };
 
 static const hm_codec life_codec[] = {
-    HM_CODED("u", hm_life, updated_ms),     HM_CODED("r", hm_life, runs),
-    HM_CODED("d", hm_life, dependents),     HM_CODED("x", hm_life, expires_ms),
-    HM_CODED("f", hm_life, follows_origin), HM_CODED("D", hm_life, descended),
-    HM_CODED("e", hm_life, error),          HM_CODED("c", hm_life, culprit),
-    HM_CODED("s", hm_life, stuck),          { 0 },
+    HM_CODED("u", hm_life, updated_ms),
+    HM_CODED("r", hm_life, runs),
+    HM_CODED("d", hm_life, dependents),
+    HM_CODED("x", hm_life, expires_ms),
+    HM_CODED("f", hm_life, follows_origin),
+    HM_CODED("D", hm_life, descended),
+    HM_CODED("e", hm_life, error),
+    HM_CODED("c", hm_life, culprit),
+    HM_CODED("s", hm_life, stuck),
+    HM_CODED("T", hm_life, deadline_ms),
+    HM_CODED("F", hm_life, failures),
+    HM_CODED("B", hm_life, debts),
+    HM_CODED("U", hm_life, compensating),
+    HM_CODED("C", hm_life, cancelled),
+    { 0 },
 };
 
 const char *hm_job_state_name(hm_job_state state)
@@ -342,6 +352,8 @@ hm_value hm_draft_error(const hm_draft *draft)
     hm_set(arena, error, "code", hm_get(stored, "code"));
     hm_set(arena, error, "message", hm_get(stored, "message"));
     hm_set(arena, error, "activity", hm_string(draft->life.culprit));
+    if (draft->life.compensating)
+        hm_set(arena, error, "uncompensated", hm_get(stored, "uncompensated"));
     return error;
 }
 

@@ -53,7 +53,18 @@ typedef struct hm_life {
     hm_str error;        /* JSON */
     hm_str culprit;      /* the activity whose error that is */
     hm_str stuck;        /* why it cannot go on */
+    int64_t deadline_ms; /* by the graph's timeout */
+    int64_t failures;    /* runs whose errors no transition took */
+    int64_t debts;       /* runs that are to be compensated if it fails */
+    bool compensating;   /* that has begun; it stays set */
+    hm_str cancelled;    /* how it is to end, as an interrupt's JSON */
 } hm_life;
+
+/* No activity will be entered again. */
+static inline bool hm_is_winding_down(const hm_life *life)
+{
+    return life->cancelled.ptr || life->compensating;
+}
 
 typedef struct hm_draft {
     hm_arena *arena;
@@ -114,7 +125,7 @@ size_t hm_draft_data_size(hm_draft *draft);
 
 hm_value hm_draft_metadata(const hm_draft *draft);
 
-/* {"code", "message", "activity"?}, or undefined. */
+/* {"code", "message", "activity"?, "uncompensated"?}, or undefined. */
 hm_value hm_draft_error(const hm_draft *draft);
 
 /* {"metadata", "data"}; a result has "error" too, if the job failed. */

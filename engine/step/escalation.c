@@ -157,14 +157,6 @@ hm_value hm_escalation_signal(hm_arena *arena, hm_str key, hm_value answer, bool
     return signal;
 }
 
-static hm_response failure(const hm_visit *visit, int code, hm_str cause)
-{
-    hm_arena *arena = visit->turn->arena;
-
-    return hm_error_response(arena, code,
-                             hm_join(arena, "activity \"%S\": %S", visit->activity->id, cause));
-}
-
 static hm_response read_outcome(const hm_visit *visit, hm_value wake)
 {
     hm_str error = hm_as_str(hm_get(wake, "error"));
@@ -172,13 +164,13 @@ static hm_response read_outcome(const hm_visit *visit, hm_value wake)
     bool cancelled = hm_is_true(hm_get(wake, "cancelled"));
 
     if (error.ptr)
-        return failure(visit, (int)hm_as_int(hm_get(wake, "code"), HM_FAILED), error);
+        return hm_run_error(visit, (int)hm_as_int(hm_get(wake, "code"), HM_FAILED), error);
     if (!cancelled && answer.type == HM_UNDEFINED)
         return hm_slept(visit->turn);
     if (visit->entry->rule.ptr)
         answer = hm_escalation_signal(visit->turn->arena, visit->entry->key, answer, cancelled);
     else if (cancelled)
-        return failure(visit, HM_INTERRUPTED, HM_STR("its escalation was cancelled"));
+        return hm_run_error(visit, HM_INTERRUPTED, HM_STR("its escalation was cancelled"));
     return (hm_response){ .code = 200, .data = answer };
 }
 

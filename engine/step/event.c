@@ -18,6 +18,11 @@ bool hm_address_read(hm_address *out, hm_value metadata)
     return out->jid.len > 0;
 }
 
+bool hm_is_same_run(const hm_address *a, const hm_address *b)
+{
+    return hm_str_eq(a->jid, b->jid) && hm_str_eq(a->gid, b->gid) && a->serial == b->serial;
+}
+
 void hm_address_begin(hm_buf *buf, const hm_address *address)
 {
     hm_buf_puts(buf, "{\"metadata\":{");

@@ -40,8 +40,12 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_SETTLED "settled"    /* id; value, cancelled, error and code, or none if expired */
 #define HM_EVENT_INTERRUPT "interrupt" /* reason, code, stack, throw, descend, expire */
 #define HM_EVENT_SCRUB "scrub"
-#define HM_EVENT_DEPEND "depend" /* add a dependent */
-#define HM_EVENT_ORPHAN "orphan" /* the job's origin has been deleted */
+#define HM_EVENT_CANCEL "cancel"     /* as an interrupt; `parent` if that await asks */
+#define HM_EVENT_REOPEN "reopen"     /* the `retry` command */
+#define HM_EVENT_DEADLINE "deadline" /* timer: a try's time is up */
+#define HM_EVENT_OVERDUE "overdue"   /* timer: the graph's timeout has passed */
+#define HM_EVENT_DEPEND "depend"     /* add a dependent */
+#define HM_EVENT_ORPHAN "orphan"     /* the job's origin has been deleted */
 
 /* To a partition's inbox, for no job: drop the start of a stats index. */
 #define HM_EVENT_UNINDEX "unindex"
@@ -77,6 +81,9 @@ typedef struct hm_address {
 
 /* False unless `metadata` names a job. The serial is -1 if it names no run. */
 bool hm_address_read(hm_address *out, hm_value metadata);
+
+/* Whatever their attempts. */
+bool hm_is_same_run(const hm_address *a, const hm_address *b);
 
 /* Writes `{"metadata":{...` and leaves both objects open. */
 void hm_address_begin(hm_buf *buf, const hm_address *address);

@@ -10,27 +10,27 @@ static const struct behaviour {
     hm_action *enter; /* on failure it must have sent nothing */
     void (*withdraw)(hm_visit *visit);
 } behaviours[HM_ACTIVITY_TYPES] = {
-    [HM_WORKER] = { hm_enter_worker, hm_withdraw_task },
-    [HM_AWAIT] = { hm_enter_await, NULL },
+    [HM_WORKER] = { hm_enter_errand, hm_withdraw_try },
+    [HM_AWAIT] = { hm_enter_errand, hm_withdraw_try },
     [HM_HOOK] = { hm_enter_hook, hm_withdraw_wait },
     [HM_CYCLE] = { hm_enter_cycle, NULL },
     [HM_SIGNAL] = { hm_enter_signal, NULL },
     [HM_INTERRUPT] = { hm_enter_interrupt, NULL },
 };
 
-static bool has_code(const hm_transition *transition, int code)
+static bool suits(const hm_transition *transition, const hm_record *reply, int code)
 {
-    HM_EACH (listed, transition->codes)
-        if (*listed == code)
-            return true;
-    return false;
+    if (transition->timing != HM_EITHER_WAY &&
+        reply->timed_out != (transition->timing == HM_TIMED_OUT))
+        return false;
+    return hm_codes_have(transition->codes, code) || (transition->on_error && reply->error.ptr);
 }
 
 static bool passes(bool *out, hm_visit *visit, const hm_transition *transition, int code,
                    hm_error *err)
 {
     *out = !transition->conditional;
-    if (!transition->conditional || !has_code(transition, code))
+    if (!transition->conditional || !suits(transition, visit->record, code))
         return true;
     HM_EACH (match, transition->matches) {
         hm_value actual;
@@ -75,11 +75,10 @@ bool hm_follow_transitions(hm_visit *visit, int code, hm_error *err)
 static void close_run(hm_record *entry)
 {
     entry->open = false;
-    entry->input = HM_NO_STR;
     entry->changed = true;
 }
 
-static void withdraw(hm_visit *visit)
+void hm_withdraw(hm_visit *visit)
 {
     const struct behaviour *behaviour = &behaviours[visit->activity->type];
 
@@ -95,7 +94,7 @@ void hm_withdraw_all(hm_turn *turn)
 
     HM_EACH (name, open)
         if (hm_visit_entry(&visit, turn, hm_turn_record(turn, *name)))
-            withdraw(&visit);
+            hm_withdraw(&visit);
     turn->arrivals.count = 0;
 }
 
@@ -121,6 +120,7 @@ static void store_response(hm_visit *visit, const hm_response *response)
     hm_payload *half = response->signalled ? &record->hook : &record->output;
 
     record->signalled = response->signalled;
+    record->timed_out = response->timed_out;
     *half = (hm_payload){ 0 };
     if (response->status == HM_FAILURE)
         record->error = error_text(arena, response);
@@ -134,6 +134,14 @@ hm_response hm_error_response(hm_arena *arena, int code, hm_str message)
 
     hm_set(arena, response.data, "message", hm_string(message));
     return response;
+}
+
+hm_response hm_run_error(const hm_visit *visit, int code, hm_str cause)
+{
+    hm_arena *arena = visit->turn->arena;
+
+    return hm_error_response(arena, code,
+                             hm_join(arena, "activity \"%S\": %S", visit->activity->id, cause));
 }
 
 /* Names the activity, and the error that the step was already taking, if any. */
@@ -155,8 +163,10 @@ static void settle(hm_visit *visit, size_t first, bool ends_branch, hm_notice no
     size_t passed = turn->arrivals.count - first;
 
     turn->draft->life.status += (int64_t)passed - ends_branch;
-    if (visit->record->error.ptr && !passed)
+    if (visit->record->error.ptr && !passed) {
         hm_record_failure(visit, visit->record->error);
+        hm_note_failure(turn, turn->draft->life.failures++, visit->entry);
+    }
     hm_after_step(visit, notice);
 }
 
@@ -241,6 +251,14 @@ static void begin_reply(hm_visit *visit)
     hm_turn_touch(turn);
 }
 
+void hm_close_with(hm_visit *visit, hm_response response)
+{
+    begin_reply(visit);
+    store_response(visit, &response);
+    close_run(visit->entry);
+    visit->entry->input = HM_NO_STR;
+}
+
 void hm_take_response(hm_visit *visit, hm_response response)
 {
     size_t first = visit->turn->arrivals.count;
@@ -253,12 +271,16 @@ void hm_take_response(hm_visit *visit, hm_response response)
         close_run(visit->entry);
     if (hm_follow_transitions(visit, response.code, &err) && hm_write_job(visit, &err) &&
         hm_eval_notice(&notice, visit, &err)) {
+        if (response.status == HM_SUCCESS && !response.cycled)
+            visit->entry->input = HM_NO_STR;
         settle(visit, first, response.status != HM_PENDING, notice);
         return;
     }
     visit->turn->arrivals.count = first;
+    if (!response.cycled)
+        hm_keep_input(visit);
     if (response.status == HM_PENDING)
-        withdraw(visit);
+        hm_withdraw(visit);
     fail_step(visit, &err);
 }
 
@@ -281,8 +303,10 @@ static void stop_at_threshold(hm_visit *visit)
     hm_turn *turn = visit->turn;
 
     visit->entry->changed = false;
-    if (turn->draft->life.status > 1)
+    if (turn->draft->life.status > 1) {
         hm_withdraw_all(turn);
+        turn->draft->life.failures = 0; /* a retry could not bring back what was withdrawn */
+    }
     turn->draft->life.status = 0;
     hm_after_step(visit, (hm_notice){ 0 });
 }
@@ -355,6 +379,8 @@ void hm_restore_arrivals(hm_turn *turn, const hm_event *event)
 {
     hm_array list = hm_items(hm_get(event->body, "enter"));
 
+    if (hm_is_winding_down(&turn->draft->life))
+        return;
     HM_EACH (item, list) {
         hm_array parts = hm_items(*item);
         hm_str hash = parts.count > 2 ? hm_as_str(parts.items[2]) : HM_NO_STR;

@@ -113,7 +113,9 @@ static bool visit_hook(hm_visit *out, hm_turn *turn, const hm_event *event)
 
 hm_response hm_slept(hm_turn *turn)
 {
-    hm_response response = { .code = 200, .data = hm_object_new(turn->arena), .signalled = true };
+    hm_response response = {
+        .code = 200, .data = hm_object_new(turn->arena), .signalled = true, .timed_out = true
+    };
 
     hm_set(turn->arena, response.data, "timestamp", hm_number((double)turn->now_ms));
     return response;

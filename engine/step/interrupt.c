@@ -14,7 +14,7 @@ static bool eval_ending(hm_ending *out, hm_visit *visit, hm_error *err)
 {
     const hm_activity *activity = visit->activity;
     hm_arena *arena = visit->turn->arena;
-    hm_value throws, code, descend, expire;
+    hm_value throws, code, descend, expire, compensate;
 
     *out = (hm_ending){ 0 };
     if (!hm_eval_text(&out->reason, visit, activity->interrupt.reason, "reason", err) ||
@@ -22,13 +22,37 @@ static bool eval_ending(hm_ending *out, hm_visit *visit, hm_error *err)
         !hm_eval(&throws, visit, activity->interrupt.throws, "throw", err) ||
         !hm_eval(&code, visit, activity->interrupt.code, "code", err) ||
         !hm_eval(&descend, visit, activity->interrupt.descend, "descend", err) ||
-        !hm_eval(&expire, visit, activity->interrupt.expire, "expire", err))
+        !hm_eval(&expire, visit, activity->interrupt.expire, "expire", err) ||
+        !hm_eval(&compensate, visit, activity->interrupt.compensate, "compensate", err))
         return false;
     out->quiet = hm_is_false(throws);
     out->code = code_of(arena, code);
     out->descend = hm_is_true(descend);
+    out->compensate = hm_is_true(compensate);
     out->expire = hm_seconds(arena, expire);
     return true;
+}
+
+void hm_ending_add(hm_buf *text, const hm_ending *ending)
+{
+    hm_json_add_str(text, "reason", ending->reason);
+    hm_json_add_str(text, "stack", ending->stack);
+    hm_json_add_int(text, "code", ending->code);
+    hm_json_add_value(text, "throw", hm_boolean(!ending->quiet));
+    hm_json_add_value(text, "descend", hm_boolean(ending->descend));
+    hm_json_add_value(text, "expire", hm_number(ending->expire));
+}
+
+hm_ending hm_ending_read(hm_arena *arena, hm_value body)
+{
+    return (hm_ending){
+        .reason = hm_as_str(hm_get(body, "reason")),
+        .stack = hm_as_str(hm_get(body, "stack")),
+        .code = code_of(arena, hm_get(body, "code")),
+        .quiet = hm_is_false(hm_get(body, "throw")),
+        .descend = hm_is_true(hm_get(body, "descend")),
+        .expire = hm_numeric(arena, hm_get(body, "expire")),
+    };
 }
 
 void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending *ending)
@@ -36,13 +60,8 @@ void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending 
     hm_buf text = { .arena = turn->arena };
 
     hm_event_begin(&text, target);
-    hm_json_add_str(&text, "reason", ending->reason);
-    hm_json_add_str(&text, "stack", ending->stack);
-    hm_json_add_int(&text, "code", ending->code);
-    hm_json_add_value(&text, "throw", hm_boolean(!ending->quiet));
-    hm_json_add_value(&text, "descend", hm_boolean(ending->descend));
-    hm_json_add_value(&text, "expire", hm_number(ending->expire));
-    hm_send(turn, HM_EVENT_INTERRUPT, target->jid, &text);
+    hm_ending_add(&text, ending);
+    hm_send(turn, ending->compensate ? HM_EVENT_CANCEL : HM_EVENT_INTERRUPT, target->jid, &text);
 }
 
 /* The target was resolved on entry, and is kept where an await keeps its child. */
@@ -74,22 +93,17 @@ bool hm_enter_interrupt(hm_visit *visit, hm_error *err)
         !eval_ending(&ending, visit, err))
         return false;
     ending.from_within = true;
-    hm_end_early(visit, &ending);
+    if (ending.compensate)
+        hm_cancel_job(visit, &ending);
+    else
+        hm_end_early(visit, &ending);
     return true;
 }
 
 void hm_on_interrupt(hm_turn *turn, const hm_event *event)
 {
-    hm_value body = event->body;
     int64_t status = turn->draft->life.status;
-    const hm_ending ending = {
-        .reason = hm_as_str(hm_get(body, "reason")),
-        .stack = hm_as_str(hm_get(body, "stack")),
-        .code = code_of(turn->arena, hm_get(body, "code")),
-        .quiet = hm_is_false(hm_get(body, "throw")),
-        .descend = hm_is_true(hm_get(body, "descend")),
-        .expire = hm_numeric(turn->arena, hm_get(body, "expire")),
-    };
+    const hm_ending ending = hm_ending_read(turn->arena, event->body);
     hm_visit visit;
     hm_error refusal;
 

@@ -29,6 +29,12 @@ static void answer_parent(hm_turn *turn, bool final, hm_str error, hm_str data)
     hm_send(turn, HM_EVENT_REPLY, parent->jid, &text);
 }
 
+void hm_answer_parent(hm_turn *turn, bool final)
+{
+    if (is_awaited(&turn->draft->head))
+        answer_parent(turn, final, turn->draft->life.error, hm_draft_data_text(turn->draft));
+}
+
 static void announce(hm_visit *visit, bool final)
 {
     hm_turn *turn = visit->turn;
@@ -44,16 +50,7 @@ static void announce(hm_visit *visit, bool final)
         hm_buf_putc(&text, '}');
         hm_emit(turn, (hm_effect){ HM_EFFECT_PUBLISH, .name = topic, .text = hm_buf_str(&text) });
     }
-    if (is_awaited(&draft->head))
-        answer_parent(turn, final, draft->life.error, hm_draft_data_text(draft));
-}
-
-static void emit_expiry(hm_turn *turn, hm_effect_kind kind)
-{
-    hm_address address = hm_job_address(turn);
-
-    hm_emit(turn, (hm_effect){ kind, HM_EVENT_EXPIRE, .text = hm_event_text(turn->arena, &address),
-                               .number = turn->draft->life.expires_ms });
+    hm_answer_parent(turn, final);
 }
 
 void hm_expire_after(hm_turn *turn, int64_t ms)
@@ -61,11 +58,11 @@ void hm_expire_after(hm_turn *turn, int64_t ms)
     hm_life *life = &turn->draft->life;
 
     if (ms <= 0 && life->expires_ms)
-        emit_expiry(turn, HM_EFFECT_CANCEL_TIMER);
+        hm_change_job_timer(turn, HM_EVENT_EXPIRE, 0);
     life->expires_ms = ms > 0 ? hm_turn_after(turn, ms) : 0;
     life->follows_origin = ms == 0;
     if (ms > 0)
-        emit_expiry(turn, HM_EFFECT_SET_TIMER);
+        hm_change_job_timer(turn, HM_EVENT_EXPIRE, life->expires_ms);
 }
 
 void hm_record_failure(hm_visit *visit, hm_str error)
@@ -119,6 +116,7 @@ static void begin_retention(hm_visit *visit, double seconds)
 
 static void end(hm_visit *visit, double expire)
 {
+    hm_clear_job_deadline(visit->turn);
     begin_retention(visit, expire);
     announce(visit, true);
     hm_emit(visit->turn,
@@ -136,10 +134,26 @@ bool hm_eval_notice(hm_notice *out, hm_visit *visit, hm_error *err)
     return true;
 }
 
+static void run_out(hm_visit *visit)
+{
+    hm_turn *turn = visit->turn;
+    hm_str cancelled = turn->draft->life.cancelled;
+
+    if (hm_compensate_next(turn))
+        return;
+    if (cancelled.ptr) {
+        hm_ending ending = hm_ending_read(turn->arena, hm_json_read(cancelled, turn->arena));
+
+        hm_end_interrupted(visit, &ending);
+    } else {
+        end(visit, NAN);
+    }
+}
+
 void hm_after_step(hm_visit *visit, hm_notice notice)
 {
     if (visit->turn->draft->life.status == 0) {
-        end(visit, NAN);
+        run_out(visit);
     } else if (notice.persist) {
         begin_retention(visit, NAN);
         announce(visit, true);
@@ -191,24 +205,34 @@ void hm_descend(hm_turn *turn)
         interrupt_dependent(turn, hm_dependent(turn->draft, i));
 }
 
-void hm_end_early(hm_visit *visit, const hm_ending *ending)
+void hm_record_ending(hm_visit *visit, const hm_ending *ending)
 {
     hm_turn *turn = visit->turn;
     hm_life *life = &turn->draft->life;
-    hm_str reason = ending->reason.ptr
-                        ? ending->reason
-                        : hm_join(turn->arena, "job [%S] interrupted", turn->draft->jid);
+    hm_str reason = ending->reason.ptr ? ending->reason
+                                       : hm_join(turn->arena, "job [%S] %s", turn->draft->jid,
+                                                 ending->compensate ? "cancelled" : "interrupted");
 
-    hm_withdraw_all(turn);
     hm_turn_touch(turn);
-    life->status -= HM_STATUS_INTERRUPTION + ending->from_within;
     if (!ending->quiet) {
         life->error = error_object(turn, ending->code, reason, ending->stack);
         life->culprit = ending->from_within ? visit->activity->id : HM_NO_STR;
     }
+}
+
+void hm_end_interrupted(hm_visit *visit, const hm_ending *ending)
+{
+    visit->turn->draft->life.status -= HM_STATUS_INTERRUPTION + ending->from_within;
     if (ending->descend)
-        hm_descend(turn);
+        hm_descend(visit->turn);
     end(visit, ending->expire);
+}
+
+void hm_end_early(hm_visit *visit, const hm_ending *ending)
+{
+    hm_withdraw_all(visit->turn);
+    hm_record_ending(visit, ending);
+    hm_end_interrupted(visit, ending);
 }
 
 /* Whoever still waits for a job that is deleted before its end is told why it will not come. */
@@ -234,6 +258,7 @@ static void delete_job(hm_turn *turn, const char *fate)
     /* Withdrawing needs the job's version, which may be the very thing that a stuck job lacks. */
     if (hm_draft_state(draft) == HM_JOB_RUNNING)
         hm_withdraw_all(turn);
+    hm_clear_job_deadline(turn);
     if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)
         disappoint(turn, fate);
     for (int64_t i = 0; i < draft->life.dependents; i++)
@@ -249,14 +274,19 @@ void hm_on_expire(hm_turn *turn, const hm_event *event)
     if (due && due <= turn->now_ms)
         delete_job(turn, "expired");
     else if (due) /* its retention began again meanwhile, or the clock was set back */
-        emit_expiry(turn, HM_EFFECT_SET_TIMER);
+        hm_change_job_timer(turn, HM_EVENT_EXPIRE, due);
+}
+
+void hm_delete_job(hm_turn *turn, const char *fate)
+{
+    if (turn->draft->life.expires_ms)
+        hm_change_job_timer(turn, HM_EVENT_EXPIRE, 0);
+    delete_job(turn, fate);
 }
 
 void hm_on_scrub(hm_turn *turn, const hm_event *event)
 {
-    if (turn->draft->life.expires_ms)
-        emit_expiry(turn, HM_EFFECT_CANCEL_TIMER);
-    delete_job(turn, "was scrubbed");
+    hm_delete_job(turn, "was scrubbed");
     hm_answer(turn, event, NULL);
 }
 

@@ -24,6 +24,14 @@ typedef struct hm_payload {
     hm_value value;
 } hm_payload;
 
+/* The last two share the activity and the address of the run that is their parent. */
+enum {
+    HM_RUN_PLAIN,
+    HM_RUN_LIST, /* of an activity with `each`: it waits for its items */
+    HM_RUN_ITEM,
+    HM_RUN_UNDO, /* a compensation */
+};
+
 typedef struct hm_record {
     hm_str name;
     hm_str symbol, dad; /* the parts of the name */
@@ -33,13 +41,19 @@ typedef struct hm_record {
     hm_str version; /* the hash that it ran on, if not the job's */
     int64_t entered_ms, elapsed_ms;
     bool signalled; /* this reply gave the hook's data, not the output */
+    bool timed_out; /* the hook's sleep gave it; not stored */
     hm_str error;   /* JSON */
     hm_payload output, hook;
 
     /* Of an entry only. */
     bool open;
+    int64_t kind;
     int64_t replies;
     int64_t attempt, losses; /* of a worker's task */
+    int64_t first_attempt;   /* since `retry` reopened it */
+    int64_t timeout_ms;      /* of each try */
+    int64_t deadline_ms;     /* of the present one */
+    bool detached;           /* await: false */
     hm_str last_error;       /* the message that caused the present attempt */
     hm_str input;            /* JSON, kept while it may have to be sent again */
     int64_t due_ms;          /* of its timer */

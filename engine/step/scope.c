@@ -71,6 +71,7 @@ static hm_value look_in_run(hm_visit *visit, const hm_activity *activity, path r
 
     if (!record)
         return hm_undefined();
+    turn->read_shared |= record == visit->record;
     /* Nearly every path is one of these two, and needs nothing built. */
     if (take(&inner, "output") && take(&inner, "data"))
         return walk(half(turn, record, false), inner);
@@ -97,11 +98,17 @@ static void add_resolved(hm_value metadata, hm_visit *visit, const char *key, co
         hm_set(visit->turn->arena, metadata, key, value);
 }
 
+static bool is_fleeting(hm_str key)
+{
+    return hm_str_is(key, "ju") || hm_str_is(key, "js") || hm_str_is(key, "err");
+}
+
 static hm_value job_metadata(hm_visit *visit, path rest)
 {
     const hm_graph *graph = visit->activity->graph;
     hm_value metadata = hm_draft_metadata(visit->turn->draft);
 
+    visit->turn->read_fleeting |= !rest.count || is_fleeting(rest.steps[0]);
     if (!visit->in_metadata && (!rest.count || !hm_object_find(metadata, rest.steps[0]))) {
         visit->in_metadata = true;
         add_resolved(metadata, visit, "expire", graph->expire);
@@ -122,6 +129,7 @@ static hm_value look_in_job(hm_visit *visit, path rest)
         return job_metadata(visit, rest);
     if (!take(&rest, "data"))
         return hm_undefined();
+    visit->turn->read_shared = true;
     if (!rest.count)
         return hm_draft_data(draft);
     return hm_value_walk(hm_draft_datum(draft, rest.steps[0]), rest.steps + 1, rest.count - 1);

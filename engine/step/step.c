@@ -29,15 +29,13 @@ static void on_reply(hm_turn *turn, const hm_event *event)
     hm_visit visit;
     hm_error err;
 
-    if (!hm_visit_address(&visit, turn, &event->address) || visit.activity->type == HM_HOOK ||
+    if (!hm_visit_address(&visit, turn, &event->address) ||
+        !(hm_sends_tasks(&visit) || hm_sends_children(&visit)) ||
         is_repeat(&visit, event, &response))
         return;
     if (!hm_check_payload(response.data, size, "its reply", limits, &err))
-        response = hm_error_response(
-            turn->arena, err.code,
-            hm_join(turn->arena, "activity \"%S\": %s", visit.activity->id, err.message));
-    if (response.status != HM_FAILURE || !hm_retry_later(&visit, &response))
-        hm_take_response(&visit, response);
+        response = hm_run_error(&visit, err.code, hm_join(turn->arena, "%s", err.message));
+    hm_answer_try(&visit, response, false);
 }
 
 static const struct event_type {
@@ -55,11 +53,15 @@ static const struct event_type {
     { HM_EVENT_LOST, hm_on_lost, false },
     { HM_EVENT_REFUSED, hm_on_refused, false },
     { HM_EVENT_RETRY, hm_on_retry, false },
+    { HM_EVENT_DEADLINE, hm_on_deadline, false },
     { HM_EVENT_WAKE, hm_on_wake, false },
     { HM_EVENT_DELIVER, hm_on_deliver, true },
     { HM_EVENT_TIMED_OUT, hm_on_timed_out, false },
     { HM_EVENT_SETTLED, hm_on_settled, false },
     { HM_EVENT_INTERRUPT, hm_on_interrupt, false },
+    { HM_EVENT_CANCEL, hm_on_cancel, false },
+    { HM_EVENT_OVERDUE, hm_on_overdue, false },
+    { HM_EVENT_REOPEN, hm_on_reopen, false },
     { HM_EVENT_SCRUB, hm_on_scrub, false },
     { HM_EVENT_DEPEND, hm_on_depend, true },
     { HM_EVENT_ORPHAN, hm_on_orphan, false },

@@ -158,7 +158,8 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
         !hm_write_job(&visit, err) ||
         (launch->pending_ms <= 0 && !hm_follow_transitions(&visit, 200, err)) ||
         !take_measures(&visit, err) || !declare_dependencies(&visit, err) ||
-        !hm_eval_notice(&checked, &visit, err))
+        !hm_eval_notice(&checked, &visit, err) ||
+        (launch->pending_ms <= 0 && !hm_set_job_deadline(&visit, err)))
         return false;
     draft->life.status = launch->pending_ms > 0 ? HM_STATUS_PENDING : (int64_t)turn->arrivals.count;
     draft->exists = true;
@@ -204,7 +205,8 @@ void hm_on_begin(hm_turn *turn, const hm_event *event)
     hm_visit visit;
     hm_error ignored;
 
-    if (turn->draft->life.status < 0 || turn->draft->life.runs || !hm_visit_trigger(&visit, turn))
+    if (turn->draft->life.status < 0 || turn->draft->life.runs || turn->draft->life.cancelled.ptr ||
+        !hm_visit_trigger(&visit, turn))
         return;
     hm_restore_arrivals(turn, event);
     hm_eval_notice(&notice, &visit, &ignored);

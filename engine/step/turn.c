@@ -109,6 +109,16 @@ hm_record *hm_turn_add_record(hm_turn *turn, hm_place place, hm_str dad, int64_t
     return record;
 }
 
+hm_visit hm_add_helper(const hm_visit *visit, int kind, int64_t serial)
+{
+    hm_record *entry = hm_turn_add_record(visit->turn, (hm_place){ visit->activity, visit->model },
+                                          visit->entry->dad, serial);
+
+    entry->kind = kind;
+    entry->parent = visit->entry->name;
+    return (hm_visit){ visit->turn, visit->activity, visit->model, entry, entry, false, false };
+}
+
 hm_record *hm_turn_entry(hm_turn *turn, hm_record *record)
 {
     if (record->index == 0)
@@ -193,26 +203,33 @@ int64_t hm_turn_after(const hm_turn *turn, int64_t ms)
     return turn->now_ms + 1 + ms; /* now_ms was rounded down */
 }
 
-static void emit_run_timer(hm_visit *visit, hm_effect_kind kind, const char *event)
+static void change_timer(hm_turn *turn, hm_address address, const char *event, int64_t due_ms)
 {
-    hm_address address = hm_run_address(visit);
+    hm_emit(turn, (hm_effect){ due_ms ? HM_EFFECT_SET_TIMER : HM_EFFECT_CANCEL_TIMER, event,
+                               .text = hm_event_text(turn->arena, &address), .number = due_ms });
+}
 
-    hm_emit(visit->turn,
-            (hm_effect){ kind, event, .text = hm_event_text(visit->turn->arena, &address),
-                         .number = visit->entry->due_ms });
+void hm_change_job_timer(hm_turn *turn, const char *event, int64_t due_ms)
+{
+    change_timer(turn, hm_job_address(turn), event, due_ms);
+}
+
+void hm_change_run_timer(hm_visit *visit, const char *event, int64_t due_ms)
+{
+    change_timer(visit->turn, hm_run_address(visit), event, due_ms);
     visit->entry->changed = true;
 }
 
 void hm_set_run_timer(hm_visit *visit, const char *event, int64_t ms)
 {
     visit->entry->due_ms = hm_turn_after(visit->turn, ms);
-    emit_run_timer(visit, HM_EFFECT_SET_TIMER, event);
+    hm_change_run_timer(visit, event, visit->entry->due_ms);
 }
 
 void hm_cancel_run_timer(hm_visit *visit, const char *event)
 {
     if (visit->entry->due_ms)
-        emit_run_timer(visit, HM_EFFECT_CANCEL_TIMER, event);
+        hm_change_run_timer(visit, event, 0);
     visit->entry->due_ms = 0;
 }
 

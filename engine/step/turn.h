@@ -4,6 +4,10 @@
  *     step.c     the table of events
  *     flow.c     the table of activity types; entering, replies and transitions
  *     life.c     announcements, the end of a job, retention and dependents
+ *     try.c      the tries of a task or a child: timeouts and retries
+ *     cancel.c   winding a job down, and the graph's timeout
+ *     compensate.c  undoing what succeeded
+ *     reopen.c   the `retry` command
  *     open.c     which runs are open
  *     scope.c    what a path means
  *     data.c     job.maps
@@ -35,6 +39,10 @@ typedef struct hm_turn {
     int64_t now_ms;
     hm_map records; /* name to hm_record, of all that were read or made */
     HM_VECTOR(hm_arrival) arrivals;
+
+    /* What expressions have read that may have changed by the next time (try.c). */
+    bool read_shared;   /* it changes only by another step of the job */
+    bool read_fleeting; /* it changes anyway */
 } hm_turn;
 
 /* One step of one run. */
@@ -55,6 +63,7 @@ typedef struct hm_response {
     int code;
     hm_value data;
     bool signalled; /* it goes to hook.data */
+    bool timed_out; /* a hook's sleep has run out */
     bool cycled;    /* it comes from a cycle, and says nothing of whether the run is open */
 } hm_response;
 
@@ -82,6 +91,9 @@ hm_place hm_turn_upgrade(const hm_turn *turn, hm_place place);
 hm_record *hm_turn_record(hm_turn *turn, hm_str name);
 hm_record *hm_turn_add_record(hm_turn *turn, hm_place place, hm_str dad, int64_t serial);
 
+/* A new run that works for the visit's: one of its items, or its compensation. */
+hm_visit hm_add_helper(const hm_visit *visit, int kind, int64_t serial);
+
 /* The entry of the run that a reply's record belongs to. */
 hm_record *hm_turn_entry(hm_turn *turn, hm_record *record);
 
@@ -101,7 +113,13 @@ void hm_send(hm_turn *turn, const char *event, hm_str jid, hm_buf *text);
 /* The time, by Redis's clock, at which `ms` will certainly have passed. */
 int64_t hm_turn_after(const hm_turn *turn, int64_t ms);
 
-/* A run has at most one timer. */
+/* Sets a timer for the job as a whole, or with a time of 0 cancels it. */
+void hm_change_job_timer(hm_turn *turn, const char *event, int64_t due_ms);
+
+/* The same for a run. */
+void hm_change_run_timer(hm_visit *visit, const char *event, int64_t due_ms);
+
+/* The timer that a run waits for, of which it has at most one. */
 void hm_set_run_timer(hm_visit *visit, const char *event, int64_t ms);
 void hm_cancel_run_timer(hm_visit *visit, const char *event);
 
@@ -170,7 +188,14 @@ hm_response hm_read_response(hm_value message);
 hm_response hm_error_response(hm_arena *arena, int code, hm_str message);
 void hm_take_response(hm_visit *visit, hm_response response);
 
-/* Takes back the tasks, timers and waits of every open run. */
+/* Stores a final reply in the run's next record and closes the run. The graph hears nothing. */
+void hm_close_with(hm_visit *visit, hm_response response);
+
+/* Error `code`, with the activity's name before the cause. */
+hm_response hm_run_error(const hm_visit *visit, int code, hm_str cause);
+
+/* Takes back the task, timers and wait of a run and closes it; or does so for every open run. */
+void hm_withdraw(hm_visit *visit);
 void hm_withdraw_all(hm_turn *turn);
 
 /* life.c */
@@ -181,7 +206,8 @@ typedef struct hm_ending {
     bool quiet; /* no error */
     bool descend;
     bool from_within;
-    double expire; /* seconds, or NaN */
+    bool compensate; /* cancel the job, rather than end it at once */
+    double expire;   /* seconds, or NaN */
 } hm_ending;
 
 /* Whether the step asks for `emit` or `persist`. */
@@ -196,6 +222,10 @@ void hm_after_step(hm_visit *visit, hm_notice notice);
 
 /* Makes this the job's error. */
 void hm_record_failure(hm_visit *visit, hm_str error);
+
+/* The two halves of hm_end_early, which a cancelled job takes apart. */
+void hm_record_ending(hm_visit *visit, const hm_ending *ending);
+void hm_end_interrupted(hm_visit *visit, const hm_ending *ending);
 
 /* `visit` is the context for the graph's `expire`. */
 void hm_end_early(hm_visit *visit, const hm_ending *ending);
@@ -214,6 +244,87 @@ hm_handler hm_on_expire, hm_on_scrub, hm_on_depend, hm_on_orphan;
 /* Tells `owner` that this job depends on it. Its generation may be none. */
 void hm_send_dependency(hm_turn *turn, hm_address owner, const char *type);
 
+/* Gives the parent's await the job's result, or its data so far. */
+void hm_answer_parent(hm_turn *turn, bool final);
+
+/* Deletes the job now. `fate` is for whoever still waits for it. */
+void hm_delete_job(hm_turn *turn, const char *fate);
+
+/* try.c */
+
+/* What a worker, an await, an item or a compensation asks for on each of its tries. */
+typedef struct hm_errand {
+    hm_str topic;
+    hm_str input;       /* JSON */
+    int64_t timeout_ms; /* 0 for none */
+    bool detached;
+} hm_errand;
+
+bool hm_eval_errand(hm_errand *out, hm_visit *visit, hm_error *err);
+
+/* As two lines, with no break after the second. */
+void hm_errand_print(hm_buf *buf, const hm_errand *errand);
+hm_errand hm_errand_read(hm_arena *arena, hm_str text);
+
+/* Opens the visit's run, and begins its first try. */
+void hm_run_errand(hm_visit *visit, const hm_errand *errand);
+
+/* Whether the run's tries are tasks, and whether they are children. */
+bool hm_sends_tasks(const hm_visit *visit);
+bool hm_sends_children(const hm_visit *visit);
+
+/* Every try begins and ends in these two, once each. A lost task is sent again within its try. */
+void hm_begin_try(hm_visit *visit, hm_str input);
+void hm_end_try(hm_visit *visit);
+
+/* Gives the present try a reply. A failure that is not `final` may be tried again. */
+void hm_answer_try(hm_visit *visit, hm_response response, bool final);
+
+/* Begins another try after that long. The run must have its input. */
+void hm_try_again(hm_visit *visit, int64_t delay_ms);
+
+/* Makes sure that the run has the input of its tries, if it has had any. */
+void hm_keep_input(hm_visit *visit);
+
+/* 0 if the expression gives no time above 0. */
+bool hm_eval_timeout(int64_t *ms, hm_visit *visit, const hm_expr *expr, hm_error *err);
+
+hm_action hm_enter_errand;
+void hm_withdraw_try(hm_visit *visit);
+hm_handler hm_on_retry, hm_on_deadline;
+
+/* backoff.c: the wait before the next try after this failure, or -1 if there is to be none. */
+int64_t hm_retry_delay(const hm_visit *visit, int code);
+
+/* cancel.c */
+
+/* Stops new work. The job ends once its open runs have, and it has compensated. */
+void hm_cancel_job(hm_visit *visit, const hm_ending *ending);
+
+/* Starts, and stops, the graph's timeout. */
+bool hm_set_job_deadline(hm_visit *trigger, hm_error *err);
+void hm_clear_job_deadline(hm_turn *turn);
+
+hm_handler hm_on_cancel, hm_on_overdue;
+
+/* compensate.c */
+
+/* Notes that a try has succeeded, if its activity has `compensate`. */
+void hm_note_debt(hm_visit *visit, hm_value output);
+
+/* With no branch left: starts the next compensation, or returns false if there is to be none. */
+bool hm_compensate_next(hm_turn *turn);
+void hm_end_compensation(hm_visit *visit, hm_response response);
+
+/* reopen.c */
+
+/* Notes the entry of a run whose error no transition took, as the job's failure `index`. */
+void hm_note_failure(hm_turn *turn, int64_t index, const hm_record *entry);
+
+/* Makes a failed job run again, or says why not. */
+bool hm_reopen(hm_turn *turn, hm_error *err);
+hm_handler hm_on_reopen;
+
 /* schedule.c */
 
 hm_handler hm_on_launch, hm_on_probe;
@@ -223,13 +334,11 @@ void hm_tell_schedule(hm_turn *turn);
 
 /* The activity types */
 
-hm_action hm_enter_worker, hm_enter_await, hm_enter_hook, hm_enter_cycle, hm_enter_signal,
-    hm_enter_interrupt;
-void hm_withdraw_task(hm_visit *visit);
+hm_action hm_enter_hook, hm_enter_cycle, hm_enter_signal, hm_enter_interrupt;
 void hm_withdraw_wait(hm_visit *visit);
 
-hm_handler hm_on_begin, hm_on_spawn, hm_on_lost, hm_on_refused, hm_on_retry, hm_on_wake,
-    hm_on_deliver, hm_on_timed_out, hm_on_settled, hm_on_interrupt;
+hm_handler hm_on_begin, hm_on_spawn, hm_on_lost, hm_on_refused, hm_on_wake, hm_on_deliver,
+    hm_on_timed_out, hm_on_settled, hm_on_interrupt;
 
 /* The reply of a hook whose sleep is over. */
 hm_response hm_slept(hm_turn *turn);
@@ -251,14 +360,23 @@ void hm_expire_escalation(hm_visit *visit);
 /* Does nothing for a hook that has no row. */
 void hm_cancel_escalation(hm_visit *visit);
 
-/* True if the failure will be tried again, and so does not reach the graph. */
-bool hm_retry_later(hm_visit *visit, const hm_response *failure);
+void hm_send_task(hm_visit *visit, hm_str input);
+
+/* With `tell`, the try's deadline comes at once if no worker had taken the task. */
+void hm_withdraw_task(hm_visit *visit, bool tell);
+
+void hm_send_child(hm_visit *visit, hm_str input);
+void hm_cancel_child(hm_visit *visit);
 
 /* The id that a launch will have. */
 bool hm_launch_id(hm_str *out, const hm_world *world, const hm_launch *launch, hm_error *err);
 
 /* The trigger's step, in a turn that was opened for a job that does not exist. */
 bool hm_run_trigger(hm_turn *turn, const hm_launch *launch, hm_error *err);
+
+/* An ending as the members of an event, and back. */
+void hm_ending_add(hm_buf *text, const hm_ending *ending);
+hm_ending hm_ending_read(hm_arena *arena, hm_value body);
 
 void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending *ending);
 

@@ -6,6 +6,8 @@
     (TAKES(ID) | TAKES(EXPIRE) | TAKES(SEARCH) | TAKES(MARKER) | TAKES(BATCH) | TAKES(ID_FIELD) | \
      TAKES(CONCURRENCY))
 
+#define JOB_FILTERS (TAKES(TOPIC) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER))
+
 #define BATCH_DETAILS                                                              \
     "With --batch, FILE (- for standard input) is read as its lines come. A bad\n" \
     "line is reported with its number while the others run, and the exit status\n" \
@@ -46,7 +48,7 @@ const ctl_command ctl_commands[] = {
       .run = ctl_wait, .show = ctl_show_outcome },
 
     { .heading = "Reading jobs",
-      .name = "jobs", .options = TAKES(TOPIC) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER),
+      .name = "jobs", .options = JOB_FILTERS,
       .summary = "list jobs, newest first",
       .run = ctl_jobs, .show = ctl_show_jobs },
     { .name = "state", .usage = "JOB", .arity = 1,
@@ -88,6 +90,15 @@ const ctl_command ctl_commands[] = {
       .options = TAKES(REASON) | TAKES(CODE) | TAKES(DESCEND) | TAKES(NO_THROW),
       .summary = "end a job early, by default with error 410",
       .run = ctl_interrupt, .show = ctl_show_interrupted },
+    { .name = "cancel", .usage = "[JOB]", .optional = 1, .options = TAKES(REASON) | JOB_FILTERS,
+      .summary = "stop a job, undo what it did, and end it with 410",
+      .details = "Without JOB, every job that the filters find; --state defaults to running.\n"
+                 "It returns once the job winds down; `wait` gives its end.",
+      .run = ctl_cancel, .show = ctl_show_cancelled },
+    { .name = "retry", .usage = "[JOB]", .optional = 1, .options = JOB_FILTERS,
+      .summary = "reopen a failed job at the runs that failed",
+      .details = "Without JOB, every job that the filters find; --state defaults to failed.",
+      .run = ctl_retry, .show = ctl_show_retried },
     { .name = "scrub", .usage = "JOB", .arity = 1,
       .summary = "delete a job, running or not",
       .run = ctl_scrub, .show = ctl_show_scrubbed },

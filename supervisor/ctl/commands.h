@@ -42,6 +42,10 @@ ctl_show_fn ctl_show_export;
 ctl_run_fn ctl_signal, ctl_signal_all, ctl_reply, ctl_interrupt, ctl_scrub;
 ctl_show_fn ctl_show_sent, ctl_show_batches, ctl_show_interrupted, ctl_show_scrubbed;
 
+/* recover.c */
+ctl_run_fn ctl_retry, ctl_cancel;
+ctl_show_fn ctl_show_retried, ctl_show_cancelled;
+
 /* reports.c */
 ctl_run_fn ctl_stats, ctl_ids, ctl_queues, ctl_dead_letters, ctl_resend;
 ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters;

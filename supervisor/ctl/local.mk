@@ -18,6 +18,7 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/processes.c \
 	supervisor/ctl/progress.c supervisor/ctl/progress.h \
 	supervisor/ctl/quorum.c \
+	supervisor/ctl/recover.c \
 	supervisor/ctl/reports.c \
 	supervisor/ctl/schedules.c \
 	supervisor/ctl/start.c \

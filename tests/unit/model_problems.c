@@ -164,19 +164,13 @@ START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
 {
     static const char *const manifests[] = {
         HEAD("id: shop, version: 1, strict: true"),
-        GRAPH("", "timeout: 7d"),
         GRAPH("", "concurrency: {limit: 1}"),
         GRAPH("", "rate: {limit: 1}"),
         WORKER("join: all"),
         WORKER("each: {items: []}"),
-        WORKER("compensate: {topic: undo}"),
         WORKER("concurrency: {limit: 1}"),
         WORKER("rate: {limit: 1}"),
-        WORKER("retry: {codes: [503]}"),
-        WORKER("retry: {jitter: 1}"),
         ONE("type: hook, escalation: {role: boss, form: {}}"),
-        EDGE("conditions: {code: error}"),
-        EDGE("conditions: {timedOut: true}"),
     };
 
     for (size_t i = 0; i < HM_COUNT(manifests); i++)
@@ -194,13 +188,13 @@ START_TEST(keys_that_do_nothing_draw_a_warning)
     assert_warned(WORKER("expire: 1"), "ignores \"expire\"");
     assert_warned(WORKER("output: {maps: {}}"), "the output of worker activity \"x\" ignores");
     assert_warned(ONE("type: hook, input: {maps: {}}"), "ignores \"maps\"");
-    assert_warned(ONE("type: await, topic: go, retry: {500: [1]}"), "ignores \"retry\"");
+    assert_warned(ONE("type: await, topic: go, retry: {500: [1]}"), "ignores a table of codes");
     assert_warned(TRIGGER("statusThreshold: 1"), "ignores \"statusThreshold\"");
     assert_warned(SIGNAL("scrub: true"), "ignores \"scrub\"");
     assert_warned(WORKER("job: {422: {maps: {a: 1}}}"), "never evaluated");
     assert_warned(WORKER("settings: {}"), "\"settings\" is ignored");
     assert_warned(WORKER("errors: {}"), "\"errors\" is ignored");
-    assert_warned(WORKER("timeout: 30"), "\"timeout\" is ignored");
+    assert_warned(ONE("type: hook, timeout: 5"), "a hook ignores \"timeout\"");
     assert_warned(WORKER("eventName: e"), "\"eventName\" is ignored");
     assert_warned(WORKER("statusThresholdType: stop"), "\"statusThresholdType\" is ignored");
     assert_warned(GRAPH("", "inputs: {}"), "\"inputs\" is ignored");

@@ -165,6 +165,19 @@ typedef struct hm_interrupt_options {
 HM_API bool hm_interrupt(const char **out, hm_client *client, const char *jid,
                          const hm_interrupt_options *options, hm_error *err);
 
+/*
+ * Stops new work, compensates, and ends the job with HM_INTERRUPTED. It returns once that has
+ * begun; hm_wait gives the end. `reason` may be NULL. {"jid"}. A job that has ended is HM_CONFLICT.
+ */
+HM_API bool hm_cancel(const char **out, hm_client *client, const char *jid, const char *reason,
+                      hm_error *err);
+
+/*
+ * Reopens a failed job at the runs that failed, with the same inputs. {"jid"}. A job that has not
+ * failed, or whose compensation has begun, is HM_CONFLICT.
+ */
+HM_API bool hm_retry_job(const char **out, hm_client *client, const char *jid, hm_error *err);
+
 /* Deletes a job. {"jid"} */
 HM_API bool hm_scrub(const char **out, hm_client *client, const char *jid, hm_error *err);
 

@@ -1,0 +1,277 @@
+/*
+ * The tries of a run that sends a task or a child, and waits. Retries and timeouts are timers here,
+ * so no worker ever sleeps.
+ *
+ * A try that fails may be made again, by its policy or by the `retry` command, and needs the same
+ * input. Nearly always that can be worked out again from the ancestors' records, which never
+ * change, so it is stored only once the try has failed.
+ */
+#include "common/calendar.h"
+#include "engine/step/codec.h"
+#include "engine/step/turn.h"
+
+static const hm_codec errand_codec[] = {
+    HM_CODED("q", hm_errand, topic),
+    HM_CODED("T", hm_errand, timeout_ms),
+    HM_CODED("Y", hm_errand, detached),
+    { 0 },
+};
+
+void hm_errand_print(hm_buf *buf, const hm_errand *errand)
+{
+    hm_encode(buf, errand_codec, errand);
+    hm_buf_putc(buf, '\n');
+    hm_buf_add(buf, errand->input);
+}
+
+hm_errand hm_errand_read(hm_arena *arena, hm_str text)
+{
+    hm_errand errand = { .input = text };
+
+    hm_decode(&errand, errand_codec, hm_str_cut(&errand.input, '\n'), arena);
+    return errand;
+}
+
+bool hm_eval_timeout(int64_t *ms, hm_visit *visit, const hm_expr *expr, hm_error *err)
+{
+    hm_value timeout;
+
+    *ms = 0;
+    if (!expr)
+        return true;
+    if (!hm_eval(&timeout, visit, expr, "timeout", err))
+        return false;
+    if (hm_is_nullish(timeout) ||
+        hm_duration_parse(ms, hm_to_text(visit->turn->arena, timeout), err))
+        return true;
+    return hm_wrap(err, "timeout");
+}
+
+static bool eval_input(hm_str *out, hm_visit *visit, hm_error *err)
+{
+    return hm_eval_json(out, visit, visit->activity->input, "input.maps", err);
+}
+
+bool hm_eval_errand(hm_errand *out, hm_visit *visit, hm_error *err)
+{
+    const hm_activity *activity = visit->activity;
+    hm_value awaits = hm_undefined();
+
+    if (!hm_eval_topic(&out->topic, visit, err) || !eval_input(&out->input, visit, err) ||
+        !hm_eval_timeout(&out->timeout_ms, visit, activity->timeout, err) ||
+        (activity->await && !hm_eval(&awaits, visit, activity->await, "await", err)))
+        return false;
+    out->detached = hm_is_false(awaits);
+    return true;
+}
+
+bool hm_sends_tasks(const hm_visit *visit)
+{
+    return visit->entry->kind == HM_RUN_UNDO ||
+           (visit->activity->type == HM_WORKER && visit->entry->kind != HM_RUN_LIST);
+}
+
+bool hm_sends_children(const hm_visit *visit)
+{
+    return visit->activity->type == HM_AWAIT &&
+           (visit->entry->kind == HM_RUN_PLAIN || visit->entry->kind == HM_RUN_ITEM);
+}
+
+void hm_begin_try(hm_visit *visit, hm_str input)
+{
+    hm_record *entry = visit->entry;
+
+    if (entry->timeout_ms) {
+        entry->deadline_ms = hm_turn_after(visit->turn, entry->timeout_ms);
+        hm_change_run_timer(visit, HM_EVENT_DEADLINE, entry->deadline_ms);
+    }
+    if (hm_sends_tasks(visit))
+        hm_send_task(visit, input);
+    else
+        hm_send_child(visit, input);
+}
+
+void hm_end_try(hm_visit *visit)
+{
+    if (visit->entry->deadline_ms)
+        hm_change_run_timer(visit, HM_EVENT_DEADLINE, 0);
+    visit->entry->deadline_ms = 0;
+}
+
+void hm_run_errand(hm_visit *visit, const hm_errand *errand)
+{
+    hm_record *entry = visit->entry;
+
+    entry->open = true;
+    entry->topic = errand->topic;
+    entry->timeout_ms = errand->timeout_ms;
+    entry->detached = errand->detached;
+    if (entry->kind != HM_RUN_PLAIN || visit->activity->compensate.topic.ptr)
+        entry->input = errand->input;
+    if (hm_sends_tasks(visit) && !hm_str_eq(errand->topic, visit->activity->literal_topic))
+        hm_emit(visit->turn, (hm_effect){ HM_EFFECT_OPEN_QUEUE, .name = entry->topic });
+    hm_begin_try(visit, errand->input);
+}
+
+bool hm_enter_errand(hm_visit *visit, hm_error *err)
+{
+    hm_turn *turn = visit->turn;
+    uint64_t draws = turn->world->random->counter;
+    hm_errand errand;
+
+    turn->read_shared = turn->read_fleeting = false;
+    if (!hm_eval_errand(&errand, visit, err))
+        return false;
+
+    /* While this is the job's only branch, no other step can come before its first reply. */
+    if (turn->read_fleeting || turn->world->random->counter != draws ||
+        (turn->read_shared && turn->draft->life.status > 1))
+        visit->entry->input = errand.input;
+    hm_run_errand(visit, &errand);
+    return true;
+}
+
+/* As it was on entry: on that version, and at that time. */
+static hm_str recall_input(hm_visit *visit)
+{
+    hm_turn *turn = visit->turn;
+    hm_record *entry = visit->entry;
+    const hm_model *model = hm_turn_version(turn, entry->version);
+    hm_visit then = { .turn = turn, .model = model, .entry = entry, .record = entry };
+    int64_t now_ms = turn->now_ms;
+    hm_str input;
+    hm_error ignored;
+
+    then.activity = model ? hm_map_get(&model->activities_by_symbol, entry->symbol) : NULL;
+    turn->now_ms = entry->entered_ms;
+    if (!then.activity || !eval_input(&input, &then, &ignored))
+        input = HM_NO_STR;
+    turn->now_ms = now_ms;
+    return input;
+}
+
+void hm_keep_input(hm_visit *visit)
+{
+    if (!visit->entry->input.ptr && (hm_sends_tasks(visit) || hm_sends_children(visit)))
+        visit->entry->input = recall_input(visit);
+}
+
+/* A pending reply is a step, and starts branches, so what the input read may be about to change. */
+static void keep_input_if_shared(hm_visit *visit)
+{
+    if (visit->entry->input.ptr || visit->entry->replies)
+        return;
+    visit->turn->read_shared = false;
+
+    hm_str input = recall_input(visit);
+    if (visit->turn->read_shared)
+        visit->entry->input = input;
+}
+
+void hm_try_again(hm_visit *visit, int64_t delay_ms)
+{
+    visit->entry->attempt++;
+    visit->entry->losses = 0;
+    hm_set_run_timer(visit, HM_EVENT_RETRY, delay_ms);
+    hm_turn_touch(visit->turn);
+}
+
+static bool retry_later(hm_visit *visit, const hm_response *failure)
+{
+    int64_t delay = visit->entry->input.ptr ? hm_retry_delay(visit, failure->code) : -1;
+
+    if (delay < 0)
+        return false;
+    visit->entry->last_error = hm_join(visit->turn->arena, "%I %S", (int64_t)failure->code,
+                                       hm_as_str(hm_get(failure->data, "message")));
+    hm_try_again(visit, delay);
+    return true;
+}
+
+/* A cancelled job waited for this reply only to learn whether there is something to undo. */
+static void hear_out(hm_visit *visit, hm_response response)
+{
+    hm_close_with(visit, response);
+    visit->turn->draft->life.status--;
+    hm_after_step(visit, (hm_notice){ 0 });
+}
+
+void hm_answer_try(hm_visit *visit, hm_response response, bool final)
+{
+    int64_t kind = visit->entry->kind;
+    bool unwanted = visit->turn->draft->life.cancelled.ptr && kind != HM_RUN_UNDO;
+
+    if (response.status == HM_PENDING) {
+        if (kind == HM_RUN_PLAIN && !unwanted) {
+            keep_input_if_shared(visit);
+            hm_take_response(visit, response);
+        }
+        return;
+    }
+    hm_end_try(visit);
+    if (response.status == HM_SUCCESS) {
+        hm_note_debt(visit, response.data);
+    } else if (!unwanted) {
+        hm_keep_input(visit);
+        if (!final && retry_later(visit, &response))
+            return;
+    }
+    if (unwanted)
+        hear_out(visit, response);
+    else if (kind == HM_RUN_UNDO)
+        hm_end_compensation(visit, response);
+    else
+        hm_take_response(visit, response);
+}
+
+static bool visit_try(hm_visit *out, hm_turn *turn, const hm_event *event)
+{
+    return hm_visit_address(out, turn, &event->address) &&
+           (hm_sends_tasks(out) || hm_sends_children(out));
+}
+
+void hm_on_retry(hm_turn *turn, const hm_event *event)
+{
+    hm_visit visit;
+
+    if (!visit_try(&visit, turn, event) || !visit.entry->due_ms)
+        return;
+    visit.entry->due_ms = 0;
+    visit.entry->changed = true;
+    hm_begin_try(&visit, visit.entry->input);
+}
+
+void hm_on_deadline(hm_turn *turn, const hm_event *event)
+{
+    hm_buf cause = { .arena = turn->arena };
+    hm_visit visit;
+
+    if (!visit_try(&visit, turn, event) || !visit.entry->deadline_ms)
+        return;
+
+    const hm_record *entry = visit.entry;
+    if (turn->draft->life.cancelled.ptr && entry->kind != HM_RUN_UNDO) {
+        hm_answer_try(&visit, hm_run_error(&visit, HM_INTERRUPTED, HM_STR("it was cancelled")),
+                      true);
+        return;
+    }
+    if (hm_sends_tasks(&visit))
+        hm_withdraw_task(&visit, false);
+    else
+        hm_cancel_child(&visit);
+    hm_buf_printf(&cause, "no final reply from \"%.*s\" within its timeout of ",
+                  HM_STR_ARG(entry->topic));
+    hm_duration_print(&cause, entry->timeout_ms);
+    hm_answer_try(&visit, hm_run_error(&visit, HM_NO_ANSWER, hm_buf_str(&cause)), false);
+}
+
+void hm_withdraw_try(hm_visit *visit)
+{
+    if (visit->entry->due_ms) {
+        hm_cancel_run_timer(visit, HM_EVENT_RETRY);
+    } else if (visit->entry->kind != HM_RUN_LIST) {
+        if (hm_sends_tasks(visit))
+            hm_withdraw_task(visit, false);
+        hm_end_try(visit);
+    }
+}
