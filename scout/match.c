@@ -65,16 +65,70 @@ static hm_str queue_of_wait(const hm_matcher *matcher, const hm_event *event)
                       hm_as_str(hm_get(event->body, "key")));
 }
 
+/* What JSON would have between the quotes, so no tab; then the separator. */
+static void add_part(hm_buf *member, hm_str part, const char *separator)
+{
+    hm_buf quoted = { .arena = member->arena };
+
+    hm_json_quote(&quoted, part);
+    hm_buf_add(member, (hm_str){ quoted.ptr + 1, quoted.len - 2 });
+    hm_buf_puts(member, separator);
+}
+
 hm_str hm_match_member(const hm_matcher *matcher, const hm_event *event)
 {
+    const hm_address *address = &event->address;
     hm_buf member = { .arena = matcher->arena };
     int64_t since = hm_as_int(hm_get(event->body, "since"), 0);
 
     hm_buf_add(&member, queue_of_wait(matcher, event));
     hm_buf_printf(&member, "%014lld %d ", (long long)HM_MAX(since, 0),
-                  hm_partition_of(matcher->store, event->address.jid));
-    hm_event_begin(&member, &event->address);
+                  hm_partition_of(matcher->store, address->jid));
+    if (hm_str_eq(address->jid, hm_as_str(hm_get(event->body, "key"))))
+        hm_buf_puts(&member, "\t");
+    else
+        add_part(&member, address->jid, "\t");
+    add_part(&member, address->gid, "");
+    hm_buf_printf(&member, ".%lld.%lld\t", (long long)address->serial, (long long)address->attempt);
+    add_part(&member, address->dad, "\t");
+    add_part(&member, address->aid, "");
     return hm_buf_str(&member);
+}
+
+/* Takes LENGTH:TEXT and the space after it. */
+static hm_str take_counted(hm_str *rest)
+{
+    int64_t length;
+
+    if (!hm_str_to_int(&length, hm_str_cut(rest, ':')) || (uint64_t)length >= rest->len)
+        return *rest = HM_NO_STR;
+
+    hm_str text = { rest->ptr, (size_t)length };
+    *rest = hm_str_skip(*rest, text.len + 1);
+    return text;
+}
+
+hm_str hm_match_member_event(hm_arena *arena, hm_str member)
+{
+    hm_buf text = { .arena = arena };
+
+    hm_str_cut(&member, ' ');
+    hm_str_cut(&member, ' ');
+    take_counted(&member);
+
+    hm_str key = take_counted(&member);
+    hm_str_cut(&member, ' ');
+    hm_str_cut(&member, ' ');
+
+    hm_str jid = hm_str_cut(&member, '\t'), gid = hm_str_cut(&member, '\t');
+    hm_str dad = hm_str_cut(&member, '\t');
+    if (!jid.len) {
+        add_part(&text, key, "");
+        jid = hm_buf_str(&text);
+    }
+    return hm_join(arena,
+                   "{\"metadata\":{\"jid\":\"%S\",\"gid\":\"%S\",\"dad\":\"%S\",\"aid\":\"%S\"}}",
+                   jid, gid, dad, member);
 }
 
 void hm_match_open(hm_matcher *matcher, const hm_event *event)

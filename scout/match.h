@@ -37,6 +37,9 @@ void hm_match_open(hm_matcher *matcher, const hm_event *event);
 void hm_match_close(hm_matcher *matcher, const hm_event *event);
 void hm_match_timeout(hm_matcher *matcher, const hm_event *event);
 
+/* From a member of `waits`, an event with nothing but the wait's address. */
+hm_str hm_match_member_event(hm_arena *arena, hm_str member);
+
 /*
  * A signal, {"id", "topic", "data", "status", "code"}, that came in the log's entry `id`, as the
  * `nth` of that entry. False only if Redis is lost.

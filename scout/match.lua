@@ -4,7 +4,8 @@
 -- A queue is the name of one key of one rule. Waits and kept signals are members of two sorted
 -- sets, in lexical order, so that the oldest of a queue is found at once however many there are:
 --
---     waits   QUEUE SINCE PARTITION ADDRESS    the address is the start of an event's text
+--     waits   QUEUE SINCE PARTITION ADDRESS    JID GID DAD AID, between tabs, escaped as in JSON;
+--                                              the JID is left out where it is the queue's key
 --     early   QUEUE SEQUENCE                   a signal may be filed in several queues
 --     kept    SEQUENCE -> the signal, and "+SEQUENCE" -> where it is filed
 
@@ -26,10 +27,18 @@ local function app_of(queue)
     return queue:match('^%S+')
 end
 
+local function key_of(queue)
+    local topic_length, topic_at = queue:match('^%S+ %S+ (%d+):()')
+    return queue:match('^%d+:(.*) $', topic_at + topic_length + 1)
+end
+
 local function tell(kind, queue, wait, members)
-    local partition, address = wait:match('^%d+ (%d+) (.*)', #queue + 1)
+    local partition, jid, gid, dad, aid =
+        wait:match('^%d+ (%d+) (.-)\t(.-)\t(.-)\t(.*)', #queue + 1)
+    jid = jid == '' and cjson.encode(key_of(queue)) or '"' .. jid .. '"'
     check(pcall_('XADD', KEYS[inboxes + partition], '*', kind .. ':' .. app_of(queue),
-        address .. members .. '}'))
+        '{"metadata":{"jid":' .. jid .. ',"gid":"' .. gid .. '","dad":"' .. dad .. '","aid":"' ..
+        aid .. '"}' .. members .. '}'))
 end
 
 local function deliver(queue, wait, signal, pending)

@@ -2,8 +2,8 @@
 
 #include "common/json.h"
 
-/* HSCAN gives all of a hash that has up to about this many fields, and stops short of any other. */
-#define SHORT_JOB "64"
+/* HRANDFIELD gives all of a hash that has fewer fields than this, and only so many of any other. */
+enum { SHORT_JOB = 64 };
 
 static void add_pairs(hm_job *job, const hm_resp *pairs)
 {
@@ -83,21 +83,21 @@ bool hm_load_jobs(hm_redis *redis, const hm_load *loads, size_t count, hm_arena 
                   hm_error *err)
 {
     for (size_t i = 0; i < count; i++)
-        hm_redis_queue(redis, "HSCAN %S 0 COUNT " SHORT_JOB, loads[i].key);
+        hm_redis_queue(redis, "HRANDFIELD %S %I WITHVALUES", loads[i].key, (int64_t)SHORT_JOB);
     for (size_t i = 0; i < count; i++) {
-        const hm_resp *scan;
+        const hm_resp *pairs;
 
         /* A key of another type is taken for no job, rather than stopping its neighbours. */
-        if (!hm_redis_receive_any(&scan, redis, arena, err))
+        if (!hm_redis_receive_any(&pairs, redis, arena, err))
             return false;
-        if (scan->type == HM_RESP_ERROR && !hm_str_starts(scan->text, HM_STR("WRONGTYPE"))) {
+        if (pairs->type == HM_RESP_ERROR && !hm_str_starts(pairs->text, HM_STR("WRONGTYPE"))) {
             hm_redis_disconnect(redis);
             return hm_fail(err, HM_UNAVAILABLE, "Redis at %s answered: %s", hm_redis_name(redis),
-                           scan->text.ptr);
+                           pairs->text.ptr);
         }
-        loads[i].job->partial = scan->count && !hm_str_is(hm_resp_at(scan, 0)->text, "0");
+        loads[i].job->partial = pairs->count / 2 >= SHORT_JOB;
         if (!loads[i].job->partial)
-            add_pairs(loads[i].job, hm_resp_at(scan, 1));
+            add_pairs(loads[i].job, pairs);
     }
     for (size_t i = 0; i < count; i++)
         if (loads[i].job->partial && !load_essentials(redis, loads[i], arena, err))

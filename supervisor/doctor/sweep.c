@@ -1,4 +1,5 @@
 #include "engine/store/keys.h"
+#include "scout/match.h"
 #include "supervisor/doctor/exam.h"
 
 #define PAGE "256"
@@ -34,15 +35,12 @@ static void read_timer(hm_case *subject, hm_arena *arena)
     read_event(subject, text, arena);
 }
 
-/* APP ... ADDRESS. A key may hold any text, but inside the address every quote is escaped. */
 static void read_wait(hm_case *subject, hm_arena *arena)
 {
     hm_str rest = subject->member;
 
     subject->app = hm_str_cut(&rest, ' ');
-    for (size_t at = rest.len; !subject->event.ptr && at--;)
-        if (hm_str_starts(hm_str_skip(rest, at), HM_STR("{\"metadata\":")))
-            read_event(subject, hm_join(arena, "%S}", hm_str_skip(rest, at)), arena);
+    read_event(subject, hm_match_member_event(arena, subject->member), arena);
 }
 
 static bool is_last_page(const hm_resp *scan)

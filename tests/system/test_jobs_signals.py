@@ -61,6 +61,16 @@ def test_a_wait_outlasts_its_graphs_expire(flow):
     assert hub.worker("log").take().data == {"n": 1}
 
 
+@pytest.mark.parametrize("jid", ['a\tb "c" \\ 1:é ', "7"])
+@pytest.mark.parametrize("keyed_by_id", [True, False])
+def test_any_id_and_key_find_their_wait(flow, jid, keyed_by_id):
+    hub, key = flow(GATED), jid if keyed_by_id else '2:"\t '
+    listen(hub, jid, key)
+    hub.waits(jid, 1)
+    hub.ok("signal", "told", {"key": key, "n": 1})
+    assert heard(hub, jid) == 1
+
+
 def test_a_hook_whose_key_is_undefined_fails(flow):
     hub = flow(GATED)
     hub.start("j")
