@@ -31,9 +31,11 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = hotmesh.pc
 
 # Lua and SQL are compiled in, as the bytes of an array's initializer.
-SUFFIXES = .lua .sql .inc
+SUFFIXES = .lua .sql .jsonl .inc
 embed = $(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 .lua.inc:
+	$(embed)
+.jsonl.inc:
 	$(embed)
 .sql.inc:
 	$(embed)

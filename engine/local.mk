@@ -1,6 +1,7 @@
 include engine/expr/local.mk
 include engine/model/local.mk
 include engine/queue/local.mk
+include engine/schema/local.mk
 
 libcore_la_SOURCES += \
 	engine/apps.c engine/apps.h \

@@ -19,12 +19,14 @@ escalation_sql = \
 	escalation/sql/claim.sql \
 	escalation/sql/create.sql \
 	escalation/sql/events.sql \
+	escalation/sql/form.sql \
 	escalation/sql/gateway.sql \
 	escalation/sql/locks.sql \
 	escalation/sql/migrations/001_escalations.sql \
 	escalation/sql/migrations/002_wakes.sql \
 	escalation/sql/outbox.sql \
 	escalation/sql/parameters.sql \
+	escalation/sql/pattern.sql \
 	escalation/sql/read.sql \
 	escalation/sql/resolve.sql \
 	escalation/sql/rows.sql \

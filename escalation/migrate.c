@@ -26,6 +26,8 @@ static const unsigned char functions_sql[] = {
 /* clang-format off */
 #include "escalation/sql/parameters.inc"
 #include "escalation/sql/rows.inc"
+#include "escalation/sql/pattern.inc"
+#include "escalation/sql/form.inc"
 #include "escalation/sql/locks.inc"
 #include "escalation/sql/events.inc"
 #include "escalation/sql/wake.inc"

@@ -17,8 +17,12 @@ unit_tests += tests/unit/json
 unit_tests += tests/unit/model
 unit_tests += tests/unit/model_files
 unit_tests += tests/unit/model_problems
+unit_tests += tests/unit/schema
 unit_tests += tests/unit/textfile
 unit_tests += tests/unit/ticks
+
+BUILT_SOURCES += tests/unit/schema_cases.inc
+EXTRA_DIST += tests/unit/schema_cases.jsonl
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

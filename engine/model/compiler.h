@@ -13,6 +13,7 @@
  *   retry.c       the retry, timeout and compensate of a worker or an await
  *   escalation.c  the escalation of a hook
  *   schedule.c    the schedule of a graph
+ *   schema.c      a graph's input.schema, and an escalation's form
  *   transition.c  transitions and hook rules
  *   flow.c        loops, and which activities lie before which
  *   paths.c       what a '{path}' can see from where it stands
@@ -163,6 +164,9 @@ hm_key_reader hm_read_compensate; /* hm_compensation */
 hm_key_reader hm_read_escalation; /* const hm_parameters * */
 hm_key_reader hm_read_transitions, hm_read_hooks;
 hm_key_reader hm_read_schedule; /* const hm_schedule * */
+
+hm_key_reader hm_read_input_schema; /* const hm_schema * */
+hm_key_reader hm_read_form;         /* into the present draft */
 
 /* Judges the kept paths, and leaves a claim for each that names another activity. */
 void hm_check_paths(hm_compiler *c);

@@ -120,11 +120,24 @@ static void seek(struct line_cursor *cursor, hm_place place, hm_arena *arena)
     cursor->line = hm_arena_copy(arena, cursor->line);
 }
 
+static void make_warnings_errors(hm_critic *critic)
+{
+    HM_EACH (each, critic->remarks) {
+        if (each->warning)
+            each->message = hm_join(critic->arena, "%S (strict)", each->message);
+        each->warning = false;
+    }
+    critic->errors += critic->warnings;
+    critic->warnings = 0;
+}
+
 bool hm_critic_finish(hm_critic *critic, hm_report *report, hm_error *err)
 {
     struct line_cursor cursor = { 0 };
     hm_str first = HM_NO_STR;
 
+    if (critic->strict)
+        make_warnings_errors(critic);
     if (critic->remarks.count)
         qsort(critic->remarks.items, critic->remarks.count, sizeof(struct hm_remark),
               compare_remarks);

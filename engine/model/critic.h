@@ -27,6 +27,7 @@ typedef struct hm_critic {
     HM_VECTOR(struct hm_remark) remarks;
     hm_map seen;
     size_t errors, warnings;
+    bool strict;  /* in the end, every warning is an error */
     bool too_big; /* a limit was passed, and reading has stopped */
 } hm_critic;
 

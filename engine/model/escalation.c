@@ -62,6 +62,7 @@ static const hm_key escalation_keys[] = {
     { "batch", .read = read_any },
     { "partialOnTimeout", .read = read_any },
     { "accumulate", .read = read_any },
+    { "form", .read = hm_read_form },
 
     /* The engine fills these in. */
     { "namespace", .read = hm_read_ignored },

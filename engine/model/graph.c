@@ -19,7 +19,14 @@ static void read_description(hm_compiler *c, const hm_node_entry *entry, void *m
 {
     static const hm_key keys[] = { { .name = "schema" }, { 0 } };
 
-    hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's input or output" }, member);
+    hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's output" }, member);
+}
+
+static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const hm_key keys[] = { { "schema", .read = hm_read_input_schema }, { 0 } };
+
+    hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's input" }, member);
 }
 
 /* Activities come before what names them. */
@@ -29,7 +36,7 @@ static const hm_key graph_keys[] = {
     { "expire", hm_read_seconds_expr, offsetof(hm_graph, expire), 0, 0 },
     { "timeout", hm_read_timeout, offsetof(hm_graph, timeout), 0, 0 },
     { "persistent", hm_read_expr, offsetof(hm_graph, persistent), 0, 0 },
-    { "input", read_description, 0, 0, 0 },
+    { "input", read_input, offsetof(hm_graph, input), 0, 0 },
     { "output", read_description, 0, 0, 0 },
     { "activities", hm_read_activities, 0, 0, HM_EVERY_KIND },
     { "transitions", hm_read_transitions, 0, 0, 0 },
@@ -108,6 +115,7 @@ static const hm_key app_keys[] = {
     { "id", read_id, offsetof(hm_model, app), 0, HM_EVERY_KIND },
     { "version", read_version, offsetof(hm_model, version), 0, HM_EVERY_KIND },
     { "upgrade", read_upgrade, offsetof(hm_model, follow), 0, 0 },
+    { "strict", hm_read_boolean, offsetof(hm_model, strict), 0, 0 },
     { "settings", read_settings, offsetof(hm_model, settings), 0, 0 },
     { "graphs", read_graphs, 0, 0, HM_EVERY_KIND },
     { 0 },
@@ -174,6 +182,7 @@ void hm_compile(hm_compiler *c, const hm_node *root)
     read_root(c, root);
     if (!c->limits)
         return;
+    c->critic->strict = c->model->strict;
     hm_check_paths(c);
     HM_EACH (graph, c->graphs) {
         hm_check_flow(c, *graph);

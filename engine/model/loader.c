@@ -24,7 +24,7 @@ static enum zone zone_within(enum zone zone, hm_str key)
         enum zone zone;
     } zones[] = { { "activities", NAMES }, { "transitions", NAMES }, { "hooks", NAMES },
                   { "maps", DATA },        { "settings", DATA },     { "schema", SCHEMA },
-                  { "hook", SCHEMA } };
+                  { "hook", SCHEMA },      { "form", SCHEMA } };
 
     if (zone == DATA || zone == SCHEMA)
         return zone;
@@ -293,6 +293,7 @@ static hm_node *resolve_reference(hm_loader *loader, hm_node *node, enum zone zo
     hm_node *object = resolve_entries(loader, node, zone);
     if (target)
         hm_inherit(loader, object, target);
+    object->recursive = !target;
     return object;
 }
 

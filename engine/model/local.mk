@@ -21,5 +21,6 @@ libcore_la_SOURCES += \
 	engine/model/retry.c \
 	engine/model/scalar.c \
 	engine/model/schedule.c \
+	engine/model/schema.c \
 	engine/model/stats.c \
 	engine/model/transition.c

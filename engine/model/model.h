@@ -10,6 +10,7 @@
 #define HM_MODEL_H
 
 #include "engine/expr/expr.h"
+#include "engine/schema/schema.h"
 
 typedef struct hm_activity hm_activity;
 typedef struct hm_graph hm_graph;
@@ -46,7 +47,7 @@ static inline bool hm_codes_have(hm_codes codes, int code)
 
 typedef struct hm_transition {
     const hm_activity *to;
-    bool conditional; /* false: it always passes, and the rest is unset */
+    bool conditional; /* false: the rest is unset, and it passes always, or if strict on success */
     hm_codes codes;
     bool on_error; /* code: error */
     enum { HM_EITHER_WAY, HM_IN_TIME, HM_TIMED_OUT } timing;
@@ -168,6 +169,7 @@ struct hm_activity {
     const hm_expr *sleep;            /* hook */
     const hm_rule *rule;             /* hook */
     const hm_parameters *escalation; /* hook */
+    const hm_schema *form;           /* hook */
     const hm_activity *ancestor;     /* cycle */
     struct {
         bool all, scrub;
@@ -195,6 +197,7 @@ struct hm_graph {
     const hm_expr *expire, *persistent, *timeout;
     const hm_activity *trigger;
     const hm_schedule *schedule;
+    const hm_schema *input; /* only under `strict` */
     HM_VECTOR(hm_activity *) activities;
 };
 
@@ -204,6 +207,7 @@ typedef struct hm_model {
     hm_str source; /* JSON with no references left, from which hm_model_restore makes it again */
     char hash[20]; /* of the source; bound with the symbols */
     bool follow;   /* upgrade: follow */
+    bool strict;
     hm_value settings;
     HM_VECTOR(hm_graph *) graphs;
     HM_VECTOR(hm_rule *) rules;

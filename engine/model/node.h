@@ -30,6 +30,7 @@ struct hm_node {
     bool respelled; /* a number that prints otherwise than it was written */
     bool bare;      /* a null that was written as nothing */
     bool defines;   /* it holds an anchor, or the target of a reference */
+    bool recursive; /* it stands where a schema refers to itself, and lacks the reference */
     bool resolving;
 };
 

@@ -146,6 +146,12 @@ static const hm_key transition_keys[] = {
     { 0 },
 };
 
+/* A cancelled escalation is an error too. */
+static bool takes_errors(const hm_activity *activity)
+{
+    return activity->type == HM_WORKER || activity->type == HM_AWAIT || activity->escalation;
+}
+
 /* The present draft is NULL where the parent is unknown; its transitions are still checked. */
 static void read_transition(hm_compiler *c, const hm_node_entry *item)
 {
@@ -158,12 +164,12 @@ static void read_transition(hm_compiler *c, const hm_node_entry *item)
 
     hm_activity *from = c->draft->activity;
     HM_PUSH(c->arena, from->transitions, transition);
-    if (!transition.conditional && (from->type == HM_WORKER || from->type == HM_AWAIT) &&
+    if (!transition.conditional && !c->model->strict && takes_errors(from) &&
         !c->graph->told_of_errors) {
         c->graph->told_of_errors = true;
         hm_caution(c->critic, item->place,
                    "\"%.*s\" runs even if \"%.*s\" fails; add \"conditions: { code: 200 }\" to "
-                   "stop on errors",
+                   "stop on errors, or \"strict: true\" to the app",
                    HM_NAME(transition.to->id), HM_NAME(from->id));
     }
 }

@@ -118,6 +118,8 @@ bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *er
     hm_str id = row_id(visit);
     hm_set(arena, params, "signalKey", hm_string(activity->rule ? key : id));
     hm_set(arena, params, "workflowId", hm_string(visit->turn->draft->jid));
+    if (activity->form)
+        hm_set(arena, params, "form", activity->form->source);
     if (activity->rule)
         hm_set(arena, params, "topic", hm_string(activity->rule->topic));
     *out = (hm_raise){ id, hm_as_str(hm_get(params, "role")), hm_json_text(arena, params) };
@@ -157,16 +159,56 @@ hm_value hm_escalation_signal(hm_arena *arena, hm_str key, hm_value answer, bool
     return signal;
 }
 
+/* Turns the response into an error if the answer breaks the form. No answer counts as {}. */
+static bool fits_form(hm_response *response, const hm_visit *visit, hm_value answer)
+{
+    hm_arena *arena = visit->turn->arena;
+    hm_value bare = hm_object_new(arena);
+    hm_members members = hm_object_members(answer);
+    hm_error err;
+
+    if (!visit->activity->form)
+        return true;
+    HM_EACH (member, members)
+        if (!hm_str_is(member->key, "$resolution"))
+            hm_object_set(arena, bare, member->key, member->value);
+    if (hm_schema_validate(visit->activity->form,
+                           answer.type == HM_OBJECT || hm_is_nullish(answer) ? bare : answer,
+                           "answer", &visit->turn->world->settings->limits, &err))
+        return true;
+    *response =
+        hm_run_error(visit, err.code, hm_join(arena, "its form is not met: %s", err.message));
+    return false;
+}
+
+bool hm_signal_fits_form(hm_response *signal, const hm_visit *visit)
+{
+    return signal->status == HM_FAILURE || fits_form(signal, visit, hm_get(signal->data, "data"));
+}
+
+/* There the form is that of each item, and Postgres has held each to it. */
+static bool gathers_items(const hm_activity *activity)
+{
+    if (activity->escalation)
+        HM_EACH (parameter, *activity->escalation)
+            if (hm_str_is(parameter->name, "batch") || hm_str_is(parameter->name, "accumulate"))
+                return true;
+    return false;
+}
+
 static hm_response read_outcome(const hm_visit *visit, hm_value wake)
 {
     hm_str error = hm_as_str(hm_get(wake, "error"));
     hm_value answer = hm_get(wake, "value");
     bool cancelled = hm_is_true(hm_get(wake, "cancelled"));
+    hm_response refusal;
 
     if (error.ptr)
         return hm_run_error(visit, (int)hm_as_int(hm_get(wake, "code"), HM_FAILED), error);
     if (!cancelled && answer.type == HM_UNDEFINED)
         return hm_slept(visit->turn);
+    if (!cancelled && !gathers_items(visit->activity) && !fits_form(&refusal, visit, answer))
+        return refusal;
     if (visit->entry->rule.ptr)
         answer = hm_escalation_signal(visit->turn->arena, visit->entry->key, answer, cancelled);
     else if (cancelled)

@@ -29,7 +29,9 @@ static bool suits(const hm_transition *transition, const hm_record *reply, int c
 static bool passes(bool *out, hm_visit *visit, const hm_transition *transition, int code,
                    hm_error *err)
 {
-    *out = !transition->conditional;
+    bool succeeded = !visit->record->error.ptr && !visit->record->pending;
+
+    *out = !transition->conditional && (succeeded || !visit->model->strict);
     if (!transition->conditional || !suits(transition, visit->record, code))
         return true;
     HM_EACH (match, transition->matches) {
@@ -121,6 +123,7 @@ static void store_response(hm_visit *visit, const hm_response *response)
 
     record->signalled = response->signalled;
     record->timed_out = response->timed_out;
+    record->pending = response->status == HM_PENDING;
     *half = (hm_payload){ 0 };
     if (response->status == HM_FAILURE)
         record->error = error_text(arena, response);

@@ -204,6 +204,10 @@ void hm_on_deliver(hm_turn *turn, const hm_event *event)
         return;
     }
     follow_topic(&visit);
+
+    bool still_filed = response.status == HM_PENDING;
+    if (!hm_signal_fits_form(&response, &visit) && still_filed)
+        tell_scout(&visit, HM_EVENT_CLOSED);
     if (response.status != HM_PENDING) {
         hm_cancel_run_timer(&visit, HM_EVENT_WAKE);
         hm_cancel_escalation(&visit);

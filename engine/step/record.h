@@ -42,6 +42,7 @@ typedef struct hm_record {
     int64_t entered_ms, elapsed_ms;
     bool signalled; /* this reply gave the hook's data, not the output */
     bool timed_out; /* the hook's sleep gave it; not stored */
+    bool pending;   /* this reply left the run open; not stored */
     hm_str error;   /* JSON */
     hm_payload output, hook;
 

@@ -173,6 +173,12 @@ bool hm_run_trigger(hm_turn *turn, const hm_launch *launch, hm_error *err)
 
     if (!find_trigger(&trigger, launch, err))
         return false;
+
+    const hm_schema *schema = trigger->graph->input;
+    if (schema &&
+        !hm_schema_validate(schema, launch->data, "data", &turn->world->settings->limits, err))
+        return hm_wrap(err, "the payload breaks the input.schema of \"%.*s\"",
+                       HM_STR_ARG(launch->topic));
     if (step(turn, launch, trigger, err))
         return true;
     turn->arrivals.count = turn->decision->effects.count = 0;

@@ -357,6 +357,9 @@ bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *er
 void hm_open_escalation(hm_visit *visit, const hm_raise *raise);
 void hm_expire_escalation(hm_visit *visit);
 
+/* A signal's answer is its member `data`. One that breaks the hook's form becomes an error. */
+bool hm_signal_fits_form(hm_response *signal, const hm_visit *visit);
+
 /* Does nothing for a hook that has no row. */
 void hm_cancel_escalation(hm_visit *visit);
 

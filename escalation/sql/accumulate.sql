@@ -135,6 +135,12 @@ BEGIN
     IF why IS NOT NULL THEN
         RETURN refused(why, 'outcome');
     END IF;
+    answer := coalesce(answer_refused(container, p -> 'payload', 'outcome'),
+                       answer_refused(member, p -> 'reciprocal' -> 'payload', 'outcome',
+                                      'reciprocal-invalid-answer'));
+    IF answer IS NOT NULL THEN
+        RETURN answer;
+    END IF;
 
     shared := shared || jsonb_build_object('at', stamp(clock_timestamp()));
     container.metadata := patched(container.metadata, patch);

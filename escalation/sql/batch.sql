@@ -53,11 +53,16 @@ DECLARE
     resolver jsonb := resolver_arg(p);
     e public.hmsh_escalations := lock_pick(selector, text_arg(p, 'namespace'));
     why text := coalesce(status_refusal(e), claim_refusal(e, asserted), fill_refusal(e, key));
+    refusal jsonb;
     unfilled jsonb;
     remaining integer;
 BEGIN
     IF why IS NOT NULL THEN
         RETURN refused(why, 'outcome');
+    END IF;
+    refusal := answer_refused(e, payload, 'outcome');
+    IF refusal IS NOT NULL THEN
+        RETURN refusal;
     END IF;
     unfilled := (e.metadata -> 'batch_pending') - key;
     remaining := jsonb_array_length(unfilled);

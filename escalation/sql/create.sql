@@ -42,11 +42,16 @@ DECLARE
     batch text[] := texts_arg(p, 'batch');
     partial boolean := flag_arg(p, 'partialOnTimeout');
     accumulate jsonb := arg(p, 'accumulate', 'object');
+    form jsonb := arg(p, 'form', 'object');
 BEGIN
     PERFORM forbid_keys(p, 'metadata', reserved_keys()),
             forbid_keys(p, 'envelope', reserved_keys());
     e := new_row(p);
     e.id := new_id;
+    IF form IS NOT NULL THEN
+        PERFORM check_form(form);
+        e.envelope := patched(e.envelope, optional('answer_schema', form));
+    END IF;
     e.assigned_to := text_arg(p, 'assignee');
     IF e.assigned_to IS NOT NULL THEN
         e.claimed_at := e.created_at;
@@ -103,6 +108,7 @@ LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
 DECLARE
     e public.hmsh_escalations := new_row(p);
 BEGIN
+    PERFORM check_form(e.envelope -> 'answer_schema', 'envelope.answer_schema');
     e.id := id_arg(p);
     e.status := coalesce(nullif(text_arg(p, 'status'), 'claimed'), 'pending');
     e.assigned_to := text_arg(p, 'assignedTo');

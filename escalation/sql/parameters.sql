@@ -155,7 +155,7 @@ BEGIN
     RETURN coalesce(round(minutes, 9) * interval '1 minute', fallback);
 END $$;
 
--- The keys of metadata and envelope in which batches and accumulators keep their state.
+-- The keys of metadata and envelope in which batches, accumulators and forms are kept.
 CREATE OR REPLACE FUNCTION accumulator_keys() RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY['accumulate_keys', 'accumulate_count', 'accumulate_max', 'accumulate_items',
@@ -165,7 +165,7 @@ $$;
 CREATE OR REPLACE FUNCTION reserved_keys() RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY['batch_keys', 'batch_pending', 'batch_count', 'batch_items', 'batch_filled_at',
-                 'batch_partial_on_timeout'] || accumulator_keys()
+                 'batch_partial_on_timeout', 'answer_schema'] || accumulator_keys()
 $$;
 
 CREATE OR REPLACE FUNCTION forbid_keys(p jsonb, name text, keys text[]) RETURNS void

@@ -24,7 +24,8 @@ BEGIN
     IF why IS NOT NULL THEN
         RETURN refused(why);
     END IF;
-    RETURN granted(emit('resolved', resolve_row(e, payload, patch, resolver)));
+    RETURN coalesce(answer_refused(e, payload),
+                    granted(emit('resolved', resolve_row(e, payload, patch, resolver))));
 END $$;
 
 CREATE OR REPLACE FUNCTION public.hmsh_resolve(p jsonb) RETURNS jsonb
@@ -46,10 +47,15 @@ DECLARE
     ids uuid[] := ids_arg(p);
     payload jsonb := arg(p, 'resolverPayload', 'object');
     patch jsonb := patch_arg(p);
+    chosen public.hmsh_escalations[] := ARRAY(
+        SELECT e FROM lock_rows(ids, space) e
+         WHERE e.status = 'pending' AND e.signal_key IS NULL AND (wait_of(e.id)).store IS NULL);
 BEGIN
+    -- The result has no place for a refusal.
+    PERFORM bad_input(format('escalation %s: %s', e.id, fault))
+       FROM unnest(chosen) e, answer_fault(e, payload) fault WHERE fault IS NOT NULL;
     RETURN emit('resolved', to_jsonb(ARRAY(
-        SELECT resolve_row(e, payload, patch, NULL) FROM lock_rows(ids, space) e
-         WHERE e.status = 'pending' AND e.signal_key IS NULL AND (wait_of(e.id)).store IS NULL)));
+        SELECT resolve_row(e, payload, patch, NULL) FROM unnest(chosen) e)));
 END $$;
 
 -- The items as {id: payload or null}.
@@ -64,6 +70,15 @@ BEGIN
       FROM jsonb_array_elements(items) item;
 END $$;
 
+-- The whole refusal of one of those items, or NULL.
+CREATE OR REPLACE FUNCTION item_refused(e public.hmsh_escalations, asserted text, answer jsonb)
+RETURNS jsonb LANGUAGE sql AS $$
+    SELECT CASE WHEN status_refusal(e) IS NOT NULL THEN refused(status_refusal(e))
+                WHEN asserted IS NOT NULL AND e.assigned_to IS DISTINCT FROM asserted
+                THEN refused('assignee-mismatch')
+                ELSE answer_refused(e, answer) END
+$$;
+
 CREATE OR REPLACE FUNCTION public.hmsh_resolve_all_or_none(p jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
 DECLARE
@@ -75,13 +90,10 @@ DECLARE
     ids uuid[] := ARRAY(SELECT jsonb_object_keys(answers));
     failed jsonb;
 BEGIN
-    SELECT jsonb_agg(verdict ORDER BY verdict.id) INTO failed FROM (
-        SELECT named AS id,
-               coalesce(status_refusal(e),
-                        CASE WHEN asserted IS NOT NULL AND e.assigned_to IS DISTINCT FROM asserted
-                             THEN 'assignee-mismatch' END) AS reason
-          FROM unnest(ids) named LEFT JOIN lock_rows(ids, space) e ON e.id = named
-    ) verdict WHERE verdict.reason IS NOT NULL;
+    SELECT jsonb_agg(verdict - 'ok' || optional('id', named) ORDER BY named) INTO failed
+      FROM unnest(ids) named LEFT JOIN lock_rows(ids, space) e ON e.id = named,
+           item_refused(e, asserted, answers -> named::text) verdict
+     WHERE verdict IS NOT NULL;
     IF failed IS NOT NULL THEN
         RETURN jsonb_build_object('ok', false, 'failed', failed);
     END IF;

@@ -163,14 +163,12 @@ END_TEST
 START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
 {
     static const char *const manifests[] = {
-        HEAD("id: shop, version: 1, strict: true"),
         GRAPH("", "concurrency: {limit: 1}"),
         GRAPH("", "rate: {limit: 1}"),
         WORKER("join: all"),
         WORKER("each: {items: []}"),
         WORKER("concurrency: {limit: 1}"),
         WORKER("rate: {limit: 1}"),
-        ONE("type: hook, escalation: {role: boss, form: {}}"),
     };
 
     for (size_t i = 0; i < HM_COUNT(manifests); i++)

@@ -1,0 +1,93 @@
+#include "engine/schema/equal.h"
+
+static bool same_items(hm_eval *ev, hm_array a, hm_array b)
+{
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (!hm_same_json(ev, a.items[i], b.items[i]))
+            return false;
+    return a.count == b.count;
+}
+
+static bool same_members(hm_eval *ev, hm_members members, hm_value object)
+{
+    if (members.count != hm_object_members(object).count)
+        return false;
+    HM_EACH (member, members) {
+        const hm_value *other = hm_object_find(object, member->key);
+
+        if (!hm_spend(ev, member->key.len) || !other || !hm_same_json(ev, member->value, *other))
+            return false;
+    }
+    return true;
+}
+
+bool hm_same_json(hm_eval *ev, hm_value a, hm_value b)
+{
+    if (!hm_spend(ev, HM_COST_NODE) || a.type != b.type)
+        return false;
+    switch (a.type) {
+    case HM_BOOLEAN:
+        return a.boolean == b.boolean;
+    case HM_NUMBER:
+        return a.number == b.number;
+    case HM_STRING:
+        return hm_spend(ev, HM_MIN(a.string.len, b.string.len)) && hm_str_eq(a.string, b.string);
+    case HM_ARRAY:
+        return same_items(ev, hm_items(a), hm_items(b));
+    case HM_OBJECT:
+        return same_members(ev, hm_object_members(a), b);
+    default:
+        return true;
+    }
+}
+
+static uint64_t mix(uint64_t a, uint64_t b)
+{
+    const uint64_t pair[] = { a, b };
+
+    return hm_hash((hm_str){ (const char *)pair, sizeof pair });
+}
+
+/* Equal values have equal digests. */
+static uint64_t digest(hm_eval *ev, hm_value value)
+{
+    hm_array items = hm_items(value);
+    hm_members members = hm_object_members(value);
+    uint64_t sum = hm_is_true(value);
+
+    if (!hm_spend(ev, HM_COST_MEMBER + hm_as_str(value).len))
+        return 0;
+    if (value.type == HM_STRING)
+        sum = hm_hash(value.string);
+    if (value.type == HM_NUMBER && value.number != 0) /* -0 is 0 */
+        memcpy(&sum, &value.number, sizeof sum);
+    HM_EACH (item, items)
+        sum = mix(sum, digest(ev, *item));
+    HM_EACH (member, members)
+        sum += mix(digest(ev, hm_string(member->key)), digest(ev, member->value));
+    return mix(sum, value.type);
+}
+
+bool hm_find_repeat(size_t *out, hm_eval *ev, hm_array items)
+{
+    struct seen {
+        uint64_t digest;
+        hm_value value;
+        const struct seen *earlier; /* with the same digest */
+    };
+    hm_map by_digest = { .arena = ev->arena };
+
+    for (*out = 0; *out < items.count && hm_afford(ev, 1, sizeof(struct seen)); ++*out) {
+        struct seen *item = HM_NEW(ev->arena, struct seen);
+        hm_str key = { (const char *)&item->digest, sizeof item->digest };
+
+        item->value = items.items[*out];
+        item->digest = digest(ev, item->value);
+        item->earlier = hm_map_get(&by_digest, key);
+        for (const struct seen *other = item->earlier; other; other = other->earlier)
+            if (hm_same_json(ev, item->value, other->value))
+                return true;
+        hm_map_put(&by_digest, key, item);
+    }
+    return false;
+}

@@ -1,0 +1,80 @@
+/*
+ * schema.h - JSON Schema, for payloads and the answers to forms. See docs/schemas.md.
+ *
+ * engine/model/schema.c makes a schema from a manifest. It has no references, so its own depth
+ * bounds the recursion, and work is counted as for an expression.
+ *
+ * escalation/sql/form.sql is the same validator for Postgres. tests/unit/schema_cases.jsonl holds
+ * both to the same verdicts, in the same words.
+ */
+#ifndef HM_SCHEMA_H
+#define HM_SCHEMA_H
+
+#include "common/limits.h"
+#include "common/value.h"
+
+enum { HM_SCHEMA_MAX_DEPTH = 50 };
+
+/* What a keyword's value must be. */
+typedef enum hm_shape {
+    HM_SHAPE_ANY,
+    HM_SHAPE_BOOLEAN,
+    HM_SHAPE_NUMBER,
+    HM_SHAPE_POSITIVE,
+    HM_SHAPE_COUNT,
+    HM_SHAPE_PATTERN,
+    HM_SHAPE_TYPES,
+    HM_SHAPE_VALUES,
+    HM_SHAPE_NAMES,
+    HM_SHAPE_SCHEMA,
+    HM_SHAPE_SCHEMAS,
+    HM_SHAPE_SCHEMAS_BY_NAME,
+    HM_SHAPE_SCHEMAS_BY_PATTERN,
+} hm_shape;
+
+typedef struct hm_schema hm_schema;
+struct hm_trial;
+
+typedef struct hm_keyword {
+    const char *name;
+    hm_shape shape;
+    hm_type concerns;                           /* undefined: values of every type */
+    bool (*test)(const struct hm_trial *trial); /* NULL where another keyword reads this one */
+    const char *demand;                         /* of a bound: "at least" and so on */
+    bool below, at, above;                      /* what passes that bound */
+} hm_keyword;
+
+/* In the order of testing. The last row has no name. */
+extern const hm_keyword hm_keywords[];
+
+typedef struct hm_subschema {
+    hm_str key; /* a property's name or pattern */
+    const hm_schema *schema;
+} hm_subschema;
+
+/* One keyword of a schema. */
+typedef struct hm_clause {
+    const hm_keyword *keyword;
+    hm_value value;
+    HM_VECTOR(hm_subschema) parts;
+} hm_clause;
+
+struct hm_schema {
+    hm_value source;              /* an object, true or false */
+    HM_VECTOR(hm_clause) clauses; /* in the order of hm_keywords */
+};
+
+/* What `type` may name. The list ends with NULL. */
+extern const char *const hm_schema_types[];
+
+/* Fails if the text is no regular expression. */
+bool hm_schema_check_pattern(hm_str pattern, hm_error *err);
+
+/*
+ * Fails with HM_INVALID and the first fault, such as `data.lines[2].count must be at least 1`
+ * where `name` is "data"; or with HM_TOO_BIG if it takes more work than limits.result allows.
+ */
+bool hm_schema_validate(const hm_schema *schema, hm_value value, const char *name,
+                        const hm_limits *limits, hm_error *err);
+
+#endif

@@ -1,0 +1,504 @@
+#include "engine/schema/schema.h"
+
+#include "common/json.h"
+#include "common/number.h"
+#include "engine/expr/regex.h"
+#include "engine/schema/equal.h"
+
+#include <math.h>
+
+enum { LONGEST_PLAIN_KEY = 60, LONGEST_LISTING = 200 };
+
+typedef struct validator {
+    hm_eval ev;
+    hm_map regexes; /* by pattern: an evaluation itself keeps only the last one compiled */
+    size_t probing; /* above 0 while a fault is only an answer, and needs no words */
+    hm_str fault;
+} validator;
+
+/* A value, and the way to it. The root's key is its name; an item has no key. */
+typedef struct spot {
+    hm_value value;
+    const struct spot *parent;
+    hm_str key;
+    size_t index;
+} spot;
+
+/* One clause against one value. */
+typedef struct hm_trial {
+    validator *v;
+    const hm_schema *schema;
+    const hm_clause *clause;
+    const spot *at;
+} trial;
+
+const char *const hm_schema_types[] = { "null",   "boolean", "number", "integer",
+                                        "string", "array",   "object", NULL };
+
+static bool fits(validator *v, const hm_schema *schema, const spot *at);
+
+static bool is_plain_key(hm_str key)
+{
+    for (size_t i = 0; i < key.len; i++) {
+        char c = key.ptr[i];
+
+        if (!((c | 0x20) >= 'a' && (c | 0x20) <= 'z') && !(c >= '0' && c <= '9') && c != '_' &&
+            c != '-')
+            return false;
+    }
+    return key.len && key.len <= LONGEST_PLAIN_KEY;
+}
+
+static void add_path(hm_buf *buf, const spot *at)
+{
+    if (!at->parent) {
+        hm_buf_add(buf, at->key);
+        return;
+    }
+    add_path(buf, at->parent);
+    if (!at->key.ptr)
+        hm_buf_printf(buf, "[%zu]", at->index);
+    else if (is_plain_key(at->key))
+        hm_buf_printf(buf, ".%.*s", HM_STR_ARG(at->key));
+    else
+        hm_buf_printf(buf, "[%s]", hm_excerpt(buf->arena, at->key));
+}
+
+static bool wants_words(const validator *v)
+{
+    return !v->probing && !v->ev.failed;
+}
+
+/* The pattern is hm_join's. Returns false. */
+static bool fault(validator *v, const spot *at, const char *pattern, ...)
+{
+    hm_buf buf = { .arena = v->ev.arena };
+    va_list args;
+
+    if (!wants_words(v))
+        return false;
+    add_path(&buf, at);
+    hm_buf_putc(&buf, ' ');
+    va_start(args, pattern);
+    hm_buf_vjoin(&buf, hm_str_of(pattern), &args);
+    va_end(args);
+    v->fault = hm_buf_str(&buf);
+    return false;
+}
+
+static bool probe(validator *v, const hm_schema *schema, const spot *at)
+{
+    v->probing++;
+    bool passed = fits(v, schema, at);
+    v->probing--;
+    return passed;
+}
+
+static const hm_clause *sibling(const trial *t, const char *name)
+{
+    static const hm_clause none;
+
+    HM_EACH (clause, t->schema->clauses)
+        if (strcmp(clause->keyword->name, name) == 0)
+            return clause;
+    return &none;
+}
+
+static const hm_schema *only_part(const hm_clause *clause)
+{
+    return clause->parts.items[0].schema;
+}
+
+static spot item_of(const spot *at, size_t index)
+{
+    return (spot){ at->value.array->items[index], at, .index = index };
+}
+
+static spot member_of(const spot *at, const hm_member *member)
+{
+    return (spot){ member->value, at, .key = member->key };
+}
+
+/* Any value */
+
+static const char *type_of(hm_value value)
+{
+    static const char *const names[] = {
+        [HM_UNDEFINED] = "null", [HM_NULL] = "null",   [HM_BOOLEAN] = "boolean",
+        [HM_NUMBER] = "number",  [HM_ARRAY] = "array", [HM_STRING] = "string",
+        [HM_OBJECT] = "object",  [HM_DATE] = "string",
+    };
+
+    return names[value.type];
+}
+
+static bool test_type(const trial *t)
+{
+    hm_value value = t->at->value, given = t->clause->value;
+    hm_array types = given.type == HM_ARRAY ? hm_items(given) : (hm_array){ &given, 1, 1 };
+    bool whole = value.type == HM_NUMBER && value.number == trunc(value.number);
+    hm_buf wanted = { .arena = t->v->ev.arena };
+
+    HM_EACH (type, types)
+        if (!hm_spend(&t->v->ev, HM_COST_NODE) || hm_str_is(type->string, type_of(value)) ||
+            (whole && hm_str_is(type->string, "integer")))
+            return true;
+    if (!wants_words(t->v))
+        return false;
+    HM_EACH (type, types)
+        hm_buf_printf(&wanted, "%s%.*s", wanted.len ? " or " : "", HM_STR_ARG(type->string));
+    return fault(t->v, t->at, "must be of type %S, not %s", hm_buf_str(&wanted), type_of(value));
+}
+
+static bool is_among(const trial *t, hm_array allowed)
+{
+    hm_buf listing = { .arena = t->v->ev.arena };
+
+    HM_EACH (each, allowed)
+        if (hm_same_json(&t->v->ev, *each, t->at->value))
+            return true;
+    if (!wants_words(t->v))
+        return false;
+    HM_EACH (each, allowed) {
+        hm_buf_puts(&listing, listing.len ? ", " : "");
+        hm_json_print(&listing, *each);
+    }
+    if (listing.len > LONGEST_LISTING)
+        return fault(t->v, t->at, "is not a value that \"%s\" allows", t->clause->keyword->name);
+    return fault(t->v, t->at, "must be %s%S", allowed.count > 1 ? "one of " : "",
+                 hm_buf_str(&listing));
+}
+
+static bool test_const(const trial *t)
+{
+    hm_value only = t->clause->value;
+
+    return is_among(t, (hm_array){ &only, 1, 1 });
+}
+
+static bool test_enum(const trial *t)
+{
+    return is_among(t, hm_items(t->clause->value));
+}
+
+/* Numbers and sizes */
+
+static bool is_within(const trial *t, double measure)
+{
+    const hm_keyword *keyword = t->clause->keyword;
+    double bound = t->clause->value.number;
+
+    return measure < bound ? keyword->below : measure > bound ? keyword->above : keyword->at;
+}
+
+static hm_str clause_text(const trial *t)
+{
+    return wants_words(t->v) ? hm_json_text(t->v->ev.arena, t->clause->value) : HM_NO_STR;
+}
+
+static bool test_bound(const trial *t)
+{
+    return is_within(t, t->at->value.number) ||
+           fault(t->v, t->at, "must be %s %S", t->clause->keyword->demand, clause_text(t));
+}
+
+static bool test_size(const trial *t)
+{
+    hm_value value = t->at->value;
+    hm_str text = hm_as_str(value);
+    size_t size = hm_items(value).count + hm_object_members(value).count;
+    const char *unit = text.ptr ? "character" : value.type == HM_ARRAY ? "item" : "member";
+
+    if (!hm_spend(&t->v->ev, text.len))
+        return false;
+    for (size_t i = 0; i < text.len; i++)
+        size += (text.ptr[i] & 0xC0) != 0x80;
+    return is_within(t, (double)size) ||
+           fault(t->v, t->at, "must have %s %S %s%s", t->clause->keyword->demand, clause_text(t),
+                 unit, t->clause->value.number == 1 ? "" : "s");
+}
+
+/* A finite number is a whole one, with no zero at its end, times ten to *power. */
+static uint64_t decimal(int *power, double number)
+{
+    hm_digits digits = hm_number_digits(number);
+    uint64_t whole = 0;
+
+    for (int i = 0; i < digits.count; i++)
+        whole = whole * 10 + (uint64_t)(digits.text[i] - '0');
+    *power = digits.exponent - digits.count + 1;
+    return whole;
+}
+
+/* In decimal, as the numbers were written: in binary, 19.99 is no multiple of 0.01. */
+static bool is_multiple(hm_eval *ev, double number, double divisor)
+{
+    int power, unit_power;
+
+    if (number == 0 || !isfinite(number))
+        return number == 0;
+
+    uint64_t rest = decimal(&power, number), unit = decimal(&unit_power, divisor);
+    if (!unit || power < unit_power ||
+        !hm_spend(ev, HM_COST_PRINTF + HM_COST_ITEM * (size_t)(power - unit_power)))
+        return false;
+    for (rest %= unit; power > unit_power; power--)
+        rest = rest * 10 % unit;
+    return rest == 0;
+}
+
+static bool test_multiple(const trial *t)
+{
+    return is_multiple(&t->v->ev, t->at->value.number, t->clause->value.number) ||
+           fault(t->v, t->at, "must be a multiple of %S", clause_text(t));
+}
+
+/* Strings */
+
+static bool matches(validator *v, hm_str pattern, hm_str text)
+{
+    v->ev.regex = hm_map_get(&v->regexes, pattern);
+
+    bool found = !v->ev.failed && hm_regex_search(&v->ev, pattern, text) >= 0;
+    hm_map_put(&v->regexes, pattern, v->ev.regex);
+    return found;
+}
+
+static bool test_pattern(const trial *t)
+{
+    hm_str pattern = t->clause->value.string;
+
+    return matches(t->v, pattern, t->at->value.string) ||
+           fault(t->v, t->at, "must match the pattern %S", clause_text(t));
+}
+
+/* Arrays */
+
+static bool test_prefix(const trial *t)
+{
+    for (size_t i = 0; i < HM_MIN(t->clause->parts.count, t->at->value.array->count); i++) {
+        spot item = item_of(t->at, i);
+
+        if (!fits(t->v, t->clause->parts.items[i].schema, &item))
+            return false;
+    }
+    return true;
+}
+
+static bool test_items(const trial *t)
+{
+    for (size_t i = sibling(t, "prefixItems")->parts.count; i < t->at->value.array->count; i++) {
+        spot item = item_of(t->at, i);
+
+        if (!fits(t->v, only_part(t->clause), &item))
+            return false;
+    }
+    return true;
+}
+
+static bool test_unique(const trial *t)
+{
+    size_t index;
+
+    if (!t->clause->value.boolean || !hm_find_repeat(&index, &t->v->ev, hm_items(t->at->value)))
+        return true;
+
+    spot item = item_of(t->at, index);
+    return fault(t->v, &item, "repeats an earlier item");
+}
+
+/* Objects */
+
+static const hm_value *find_member(validator *v, hm_value object, hm_str key)
+{
+    return hm_spend(&v->ev, HM_COST_NODE + key.len) ? hm_object_find(object, key) : NULL;
+}
+
+static bool test_required(const trial *t)
+{
+    hm_array names = hm_items(t->clause->value);
+
+    HM_EACH (name, names)
+        if (!find_member(t->v, t->at->value, name->string))
+            return fault(t->v, &(spot){ .parent = t->at, .key = name->string }, "is required");
+    return true;
+}
+
+static bool test_properties(const trial *t)
+{
+    HM_EACH (part, t->clause->parts) {
+        const hm_value *value = find_member(t->v, t->at->value, part->key);
+
+        if (value && !fits(t->v, part->schema, &(spot){ *value, t->at, .key = part->key }))
+            return false;
+    }
+    return true;
+}
+
+static bool test_patterned(const trial *t)
+{
+    hm_members members = hm_object_members(t->at->value);
+
+    HM_EACH (member, members) {
+        spot at = member_of(t->at, member);
+
+        HM_EACH (part, t->clause->parts)
+            if (matches(t->v, part->key, at.key) ? !fits(t->v, part->schema, &at) : t->v->ev.failed)
+                return false;
+    }
+    return true;
+}
+
+static bool test_additional(const trial *t)
+{
+    const hm_clause *named = sibling(t, "properties"), *patterned = sibling(t, "patternProperties");
+    hm_members members = hm_object_members(t->at->value);
+
+    HM_EACH (member, members) {
+        spot at = member_of(t->at, member);
+        bool known = find_member(t->v, named->value, at.key);
+
+        HM_EACH (part, patterned->parts)
+            known = known || matches(t->v, part->key, at.key);
+        if (!known && !fits(t->v, only_part(t->clause), &at))
+            return false;
+    }
+    return true;
+}
+
+/* Combinations */
+
+static bool test_all(const trial *t)
+{
+    HM_EACH (part, t->clause->parts)
+        if (!fits(t->v, part->schema, t->at))
+            return false;
+    return true;
+}
+
+static size_t count_fitting(const trial *t, size_t enough)
+{
+    size_t count = 0;
+
+    HM_EACH (part, t->clause->parts)
+        if (count < enough)
+            count += probe(t->v, part->schema, t->at);
+    return count;
+}
+
+static bool test_any(const trial *t)
+{
+    return count_fitting(t, 1) || fault(t->v, t->at, "fits none of the schemas in \"anyOf\"");
+}
+
+static bool test_one(const trial *t)
+{
+    size_t count = count_fitting(t, 2);
+
+    return count == 1 || fault(t->v, t->at, "fits %s of the schemas in \"oneOf\"",
+                               count ? "more than one" : "none");
+}
+
+static bool test_not(const trial *t)
+{
+    return !count_fitting(t, 1) || fault(t->v, t->at, "must not fit the schema in \"not\"");
+}
+
+static bool test_if(const trial *t)
+{
+    const hm_clause *branch = sibling(t, count_fitting(t, 1) ? "then" : "else");
+
+    return !branch->parts.count || fits(t->v, only_part(branch), t->at);
+}
+
+#define AT_LEAST "at least", .at = true, .above = true
+#define AT_MOST "at most", .below = true, .at = true
+
+const hm_keyword hm_keywords[] = {
+    { "nullable", HM_SHAPE_BOOLEAN, .test = NULL },
+    { "type", HM_SHAPE_TYPES, .test = test_type },
+    { "const", HM_SHAPE_ANY, .test = test_const },
+    { "enum", HM_SHAPE_VALUES, .test = test_enum },
+
+    { "minimum", HM_SHAPE_NUMBER, HM_NUMBER, test_bound, AT_LEAST },
+    { "maximum", HM_SHAPE_NUMBER, HM_NUMBER, test_bound, AT_MOST },
+    { "exclusiveMinimum", HM_SHAPE_NUMBER, HM_NUMBER, test_bound, "above", .above = true },
+    { "exclusiveMaximum", HM_SHAPE_NUMBER, HM_NUMBER, test_bound, "below", .below = true },
+    { "multipleOf", HM_SHAPE_POSITIVE, HM_NUMBER, .test = test_multiple },
+
+    { "minLength", HM_SHAPE_COUNT, HM_STRING, test_size, AT_LEAST },
+    { "maxLength", HM_SHAPE_COUNT, HM_STRING, test_size, AT_MOST },
+    { "pattern", HM_SHAPE_PATTERN, HM_STRING, .test = test_pattern },
+
+    { "minItems", HM_SHAPE_COUNT, HM_ARRAY, test_size, AT_LEAST },
+    { "maxItems", HM_SHAPE_COUNT, HM_ARRAY, test_size, AT_MOST },
+    { "prefixItems", HM_SHAPE_SCHEMAS, HM_ARRAY, .test = test_prefix },
+    { "items", HM_SHAPE_SCHEMA, HM_ARRAY, .test = test_items },
+    { "uniqueItems", HM_SHAPE_BOOLEAN, HM_ARRAY, .test = test_unique },
+
+    { "minProperties", HM_SHAPE_COUNT, HM_OBJECT, test_size, AT_LEAST },
+    { "maxProperties", HM_SHAPE_COUNT, HM_OBJECT, test_size, AT_MOST },
+    { "required", HM_SHAPE_NAMES, HM_OBJECT, .test = test_required },
+    { "properties", HM_SHAPE_SCHEMAS_BY_NAME, HM_OBJECT, .test = test_properties },
+    { "patternProperties", HM_SHAPE_SCHEMAS_BY_PATTERN, HM_OBJECT, .test = test_patterned },
+    { "additionalProperties", HM_SHAPE_SCHEMA, HM_OBJECT, .test = test_additional },
+
+    { "allOf", HM_SHAPE_SCHEMAS, .test = test_all },
+    { "anyOf", HM_SHAPE_SCHEMAS, .test = test_any },
+    { "oneOf", HM_SHAPE_SCHEMAS, .test = test_one },
+    { "not", HM_SHAPE_SCHEMA, .test = test_not },
+    { "if", HM_SHAPE_SCHEMA, .test = test_if },
+    { "then", HM_SHAPE_SCHEMA, .test = NULL },
+    { "else", HM_SHAPE_SCHEMA, .test = NULL },
+    { 0 },
+};
+
+/* Once the work has run out the result means nothing. */
+static bool fits(validator *v, const hm_schema *schema, const spot *at)
+{
+    if (!hm_spend(&v->ev, HM_COST_NODE * (1 + schema->clauses.count)))
+        return false;
+    if (hm_is_false(schema->source))
+        return fault(v, at, "is not allowed");
+    if (at->value.type == HM_NULL && hm_is_true(hm_get(schema->source, "nullable")))
+        return true;
+    HM_EACH (clause, schema->clauses) {
+        const hm_keyword *keyword = clause->keyword;
+        bool applies = keyword->concerns == HM_UNDEFINED || keyword->concerns == at->value.type;
+
+        if (applies && keyword->test && !keyword->test(&(trial){ v, schema, clause, at }))
+            return false;
+    }
+    return true;
+}
+
+bool hm_schema_validate(const hm_schema *schema, hm_value value, const char *name,
+                        const hm_limits *limits, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_scope scope = { .limits = limits };
+    validator v = { .regexes.arena = &arena };
+
+    hm_eval_begin(&v.ev, &scope, &arena, err);
+    bool ok = fits(&v, schema, &(spot){ value, .key = hm_str_of(name) });
+    if (v.ev.failed)
+        ok =
+            hm_fail(err, HM_TOO_BIG, "checking %s takes more work than limits.result allows", name);
+    else if (!ok)
+        hm_fail(err, HM_INVALID, "%.*s", HM_STR_ARG(v.fault));
+    hm_arena_free(&arena);
+    return ok;
+}
+
+bool hm_schema_check_pattern(hm_str pattern, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_limits limits = HM_DEFAULT_LIMITS;
+    hm_scope scope = { .limits = &limits };
+    hm_eval ev;
+
+    hm_eval_begin(&ev, &scope, &arena, err);
+    hm_regex_search(&ev, pattern, HM_STR(""));
+    hm_arena_free(&arena);
+    return !ev.failed;
+}
