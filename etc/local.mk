@@ -1,5 +1,8 @@
 EXTRA_DIST += etc/packages etc/quickstart etc/setup.sh etc/examples/orders
 
+# For editors.
+dist_pkgdata_DATA = etc/manifest.schema.json
+
 # The installed sample keeps its data under localstatedir, and never replaces a file that is there.
 EXTRA_DIST += etc/hotmesh.conf
 installed_conf = $(DESTDIR)$(sysconfdir)/hotmesh.conf
