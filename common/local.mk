@@ -13,6 +13,7 @@ libcore_la_SOURCES += \
 	common/config.c common/config.h common/config_file.c common/config_file.h \
 	common/config_table.c common/config_table.h common/config_value.c \
 	common/control.c common/control.h \
+	common/crash.c common/crash.h \
 	common/json.h common/json_parse.c common/json_print.c \
 	common/limits.h \
 	common/log.c common/log.h \

@@ -5,6 +5,7 @@
 #include "common/redis.h"
 
 #include "common/clock.h"
+#include "common/crash.h"
 #include "common/url.h"
 
 #include <errno.h>
@@ -156,6 +157,14 @@ bool hm_redis_connect(hm_redis *redis, hm_error *err)
     return log_in(redis, err);
 }
 
+static void crash_if(hm_redis *redis, bool due)
+{
+    hm_error ignored;
+
+    if (due)
+        hm_crash(hm_redis_flush(redis, &ignored) ? redis->fd : -1);
+}
+
 /* A command is its parts, one after another. A part may be NULL. */
 static void queue_parts(hm_redis *redis, const hm_words *const *parts, size_t count)
 {
@@ -174,7 +183,9 @@ static void queue_parts(hm_redis *redis, const hm_words *const *parts, size_t co
 
 void hm_redis_queue_words(hm_redis *redis, const hm_words *words)
 {
+    crash_if(redis, hm_crash_is_due_at_command("before", &words->encoded));
     queue_parts(redis, &words, 1);
+    crash_if(redis, hm_crash_is_due_at_command("after", &words->encoded));
 }
 
 static hm_words *new_command(hm_redis *redis)
@@ -242,7 +253,9 @@ void hm_redis_queue_script(hm_redis *redis, const hm_script *script, const hm_wo
     else
         hm_words_add(command, "EVAL %s%s", shebang(script), (const char *)script->source);
     hm_words_int(command, keys ? (int64_t)keys->count : 0);
+    crash_if(redis, hm_crash_is_due("before", (const char *)script->source));
     queue_parts(redis, parts, HM_COUNT(parts));
+    crash_if(redis, hm_crash_is_due("after", (const char *)script->source));
 }
 
 /* Whether the connection, rather than `wake_fd` or the timeout, ended the wait. */

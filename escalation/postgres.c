@@ -2,6 +2,7 @@
 
 #include "common/buf.h"
 #include "common/clock.h"
+#include "common/crash.h"
 
 #include <errno.h>
 #include <libpq-fe.h>
@@ -287,6 +288,13 @@ static bool check_connected(const hm_postgres *pg, hm_error *err)
     return pg->conn || hm_fail(err, HM_UNAVAILABLE, "not connected to Postgres at %s", pg->name);
 }
 
+/* Any statement may write, since it may call a function. */
+static void crash_point(const char *when, const char *sql)
+{
+    if (hm_crash_is_due(when, sql))
+        hm_crash(-1);
+}
+
 bool hm_postgres_query(hm_rows *out, hm_postgres *pg, const char *sql, const char *const *params,
                        hm_arena *arena, hm_error *err)
 {
@@ -296,10 +304,12 @@ bool hm_postgres_query(hm_rows *out, hm_postgres *pg, const char *sql, const cha
 
     if (!check_connected(pg, err))
         return false;
+    crash_point("before", sql);
     do
         ok = exchange(&result, pg, sql, params, err);
     while (ok && (has_state(result, "40001") || has_state(result, "40P01")) &&
            PQtransactionStatus(pg->conn) == PQTRANS_IDLE && ++tries < MAX_TRIES);
+    crash_point("after", sql);
 
     if (ok && PQresultStatus(result) == PGRES_FATAL_ERROR)
         ok = explain(pg, result, err);
