@@ -66,6 +66,12 @@ typedef struct hm_config {
         const char *password;
         const char *programs; /* the embedded server's folder; NULL: whichever is installed */
     } postgres;
+    struct {
+        const char *endpoint; /* the whole URL; NULL: no traces */
+        const char *service;
+        hm_names headers;    /* NAME: VALUE */
+        const char *ca_file; /* or NULL */
+    } telemetry;
     const char *socket_dir; /* data_dir, or a folder in /tmp where that is too long for a socket */
     const char *control_socket;
     const char *user; /* whom the supervisor's children run as, or NULL */

@@ -377,7 +377,7 @@ static const hm_setting root_rows[] = {
       .min = HM_SECOND_MS },
     { "http", .read = refuse_unbuilt },
     { "workflows", .read = refuse_unbuilt },
-    { "telemetry", .read = refuse_unbuilt },
+    { "telemetry", hm_read_telemetry, .members = hm_telemetry_rows },
     { 0 },
 };
 

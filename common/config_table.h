@@ -34,6 +34,10 @@ struct hm_setting {
 
 extern const hm_setting hm_config_root;
 
+/* config_telemetry.c */
+extern const hm_setting hm_telemetry_rows[];
+hm_setting_fn hm_read_telemetry;
+
 /* FILE:LINE: NAME, and then the message. */
 bool hm_given_fail(const hm_given *given, hm_error *err, const char *fmt, ...) HM_PRINTF(3, 4);
 #define hm_given_fail(...) hm_false((hm_given_fail)(__VA_ARGS__))

@@ -96,6 +96,8 @@ static bool receive_commits(hm_consumer *consumer, hm_arena *arena, hm_error *er
             let_go(*feed);
             consumer->next_beat_ms = 0; /* find out whether it is ours to take back */
         }
+        if (consumer->committed && (reply->type == HM_RESP_STRING || reply->integer == 1))
+            consumer->committed(consumer->committed_context, *feed);
     }
     consumer->committing.count = 0;
     return true;

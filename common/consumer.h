@@ -59,6 +59,8 @@ typedef struct hm_consumer {
     hm_process *process;
     hm_store *store;
     hm_member_info member;
+    void (*committed)(void *context, const hm_feed *feed); /* hears of each commit taken; or NULL */
+    void *committed_context;
     hm_arena memory;
     hm_random random;
     HM_VECTOR(hm_feed *) feeds;

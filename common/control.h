@@ -5,7 +5,8 @@
  * {"error": {"code", "message"}}; hm_control_call gives the result, or fails with the error.
  *
  *   request                                  result
- *   {"command": "ps"}                        {"ready": BOOL, "pid": N, "processes": [PROCESS...]}
+ *   {"command": "ps"}                        {"ready": BOOL, "pid": N, "processes": [PROCESS...],
+ *                                             "restarts": {ROLE: N}}
  *   {"command": "reload"}                    {"started": [NAME...], "stopped": [NAME...],
  *                                             "restarted": [NAME...], "scaled": [NAME...],
  *                                             "deployed": [PATH...]}

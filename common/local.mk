@@ -12,6 +12,7 @@ libcore_la_SOURCES += \
 	common/clock.c common/clock.h \
 	common/config.c common/config.h common/config_file.c common/config_file.h \
 	common/config_table.c common/config_table.h common/config_value.c \
+	common/config_telemetry.c \
 	common/control.c common/control.h \
 	common/crash.c common/crash.h \
 	common/json.h common/json_parse.c common/json_print.c \
@@ -25,6 +26,7 @@ libcore_la_SOURCES += \
 	common/settings.h \
 	common/suggest.c common/suggest.h \
 	common/textfile.c common/textfile.h \
+	common/traceparent.c common/traceparent.h \
 	common/utf8.c common/utf8.h \
 	common/value.c common/value.h \
 	common/zone.c common/zone.h

@@ -10,6 +10,8 @@
 #include "common/calendar.h"
 #include "common/limits.h"
 
+enum { HM_PPM = 1000000 };
+
 typedef struct hm_settings {
     hm_limits limits;
     int64_t retention_ms;             /* of an ended job whose graph has no expire; 0: no limit */
@@ -17,6 +19,9 @@ typedef struct hm_settings {
     int64_t signal_retention_ms;      /* of a signal that finds no wait */
     int64_t dead_letter_retention_ms; /* of what could not be delivered */
     int64_t escalations;              /* 0 where Postgres is disabled */
+    int64_t tracing;                  /* 0 without the `telemetry` setting */
+    int64_t traced_ppm;               /* how many in a million jobs begin a trace of their own */
+    int64_t traces_messages;          /* telemetry.debug */
 } hm_settings;
 
 #define HM_DEFAULT_SETTINGS                                    \

@@ -26,6 +26,8 @@ static const struct shared_setting {
     { "expansion", offsetof(hm_settings, limits.expansion), true },
     { "result", offsetof(hm_settings, limits.result), true },
     { "stats_retention", offsetof(hm_settings, stats_retention_ms), false },
+    { "tracing", offsetof(hm_settings, tracing), false },
+    { "traced_ppm", offsetof(hm_settings, traced_ppm), false },
 };
 
 bool hm_store_open(hm_store *out, const char *url, const char *space, int new_partitions,
@@ -168,6 +170,7 @@ static const char *const other_logs[] = {
     [-HM_SIGNAL_LOG] = "signals",
     [-HM_ACTIVATION_LOG] = "versions",
     [-HM_ESCALATION_LOG] = "escalations",
+    [-HM_TELEMETRY_LOG] = "telemetry",
 };
 
 hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...)

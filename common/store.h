@@ -17,7 +17,7 @@ enum {
 };
 
 /* Logs that are laid out like a partition, but hold no jobs. */
-enum { HM_SIGNAL_LOG = -1, HM_ACTIVATION_LOG = -2, HM_ESCALATION_LOG = -3 };
+enum { HM_SIGNAL_LOG = -1, HM_ACTIVATION_LOG = -2, HM_ESCALATION_LOG = -3, HM_TELEMETRY_LOG = -4 };
 
 typedef struct hm_store {
     hm_redis *redis;

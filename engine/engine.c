@@ -15,6 +15,7 @@ typedef struct engine {
     hm_process *process;
     hm_store store;
     hm_consumer consumer;
+    hm_observer observer;
     hm_catalog catalog;
     hm_apps apps;
     hm_random random;
@@ -40,6 +41,7 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
     hm_arena *arena = &self->round_arena;
     hm_shift shift = {
         .consumer = &self->consumer,
+        .observer = &self->observer,
         .started_ms = self->started_ms,
         .store = &self->store,
         .catalog = &self->catalog,
@@ -52,6 +54,8 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
     };
     HM_VECTOR(hm_batch *) inboxes = { 0 };
 
+    if (!hm_observer_flush(&self->observer, arena, err))
+        return false;
     if (round->epoch != self->epoch && !refresh_apps(self, err))
         return false;
     self->epoch = round->epoch;
@@ -99,7 +103,8 @@ static bool begin_session(engine *self, hm_error *err)
         partition->feed = hm_consumer_add_log(&self->consumer, i, (size_t)i);
         partition->feed->context = partition;
     }
-    return hm_store_publish_settings(&self->store, &self->process->config->settings, err) &&
+    return hm_observer_reset(&self->observer, &self->round_arena, err) &&
+           hm_store_publish_settings(&self->store, &self->process->config->settings, err) &&
            hm_consumer_join(&self->consumer, &self->round_arena, err) && refresh_apps(self, err);
 }
 
@@ -127,11 +132,13 @@ bool hm_engine_run(hm_process *process, hm_error *err)
 
     hm_random_init(&self.random);
     hm_consumer_init(&self.consumer, process, &self.store, HM_ENGINE_ROLE);
+    hm_observer_init(&self.observer, &self.consumer);
     hm_catalog_init(&self.catalog, &self.store);
 
     bool ok = hm_serve(process, &self.store, session, &self, err);
     forget_session(&self);
     hm_consumer_close(&self.consumer);
+    hm_observer_close(&self.observer);
     hm_store_close(&self.store);
     hm_apps_free(&self.apps);
     hm_arena_free(&self.round_arena);

@@ -1,5 +1,6 @@
 include engine/expr/local.mk
 include engine/model/local.mk
+include engine/observe/local.mk
 include engine/queue/local.mk
 include engine/schema/local.mk
 
@@ -43,6 +44,7 @@ libcore_la_SOURCES += \
 	engine/step/hook.c \
 	engine/step/interrupt.c \
 	engine/step/job.c engine/step/job.h \
+	engine/step/journal.c engine/step/journal.h \
 	engine/step/life.c \
 	engine/step/open.c \
 	engine/step/record.c engine/step/record.h \
@@ -53,6 +55,7 @@ libcore_la_SOURCES += \
 	engine/step/stats.c engine/step/stats.h \
 	engine/step/step.c engine/step/step.h \
 	engine/step/symbols.c engine/step/symbols.h \
+	engine/step/trace.c engine/step/trace.h \
 	engine/step/trigger.c \
 	engine/step/try.c \
 	engine/step/turn.c engine/step/turn.h \

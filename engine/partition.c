@@ -203,6 +203,7 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.draft);
     count_reply(shift, &it->event);
+    hm_observe_turn(shift->observer, batch, &decision, &it->event, &shift->world);
     hm_plan_add(plan, &decision, &it->event, --cached->turns > 0);
     remember(cached, &decision.draft);
     return true;
@@ -240,6 +241,7 @@ static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *
         if (!hm_consumer_beat(shift->consumer, shift->arena, err) ||
             !give_turn(shift, batch, &plan, it, err))
             return false;
+    hm_observe_batch(shift->observer, batch, shift->world.now_us / 1000);
     hm_plan_finish(&plan);
     keep_running_jobs(partition, read, shift->arena);
     return true;

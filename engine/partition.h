@@ -9,6 +9,7 @@
 #define HM_PARTITION_H
 
 #include "engine/hold.h"
+#include "engine/observe/observer.h"
 #include "engine/step/step.h"
 
 typedef struct hm_partition {
@@ -23,6 +24,7 @@ typedef struct hm_partition {
 /* What all of an engine's partitions share in a round. */
 typedef struct hm_shift {
     hm_consumer *consumer;
+    hm_observer *observer;
     int64_t started_ms;
     hm_store *store;
     hm_catalog *catalog;

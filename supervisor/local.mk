@@ -7,6 +7,7 @@ hotmesh_supervisor_SOURCES = \
 	supervisor/account.c supervisor/account.h \
 	supervisor/child.c supervisor/child.h \
 	supervisor/datadir.c supervisor/datadir.h \
+	supervisor/exporter.c supervisor/exporter.h \
 	supervisor/launch.c supervisor/launch.h \
 	supervisor/listener.c supervisor/listener.h \
 	supervisor/main.c \
@@ -23,3 +24,12 @@ hotmesh_supervisor_SOURCES = \
 	supervisor/supervisor.c supervisor/supervisor.h \
 	supervisor/table.c supervisor/table.h \
 	supervisor/title.c supervisor/title.h
+
+hotmesh_supervisor_LDADD += $(CURL_LIBS)
+hotmesh_supervisor_SOURCES += \
+	supervisor/http/metrics.c supervisor/http/metrics.h \
+	supervisor/http/prometheus.c \
+	supervisor/http/reading.c supervisor/http/reading.h \
+	supervisor/http/summary.c
+BUILT_SOURCES += supervisor/http/pending.inc
+EXTRA_DIST += supervisor/http/pending.sql

@@ -23,6 +23,20 @@ static json_object *describe_child(const hm_child *child)
     return row;
 }
 
+static json_object *count_restarts(const hm_table *table)
+{
+    json_object *counts = json_object_new_object();
+
+    for (size_t i = 0; i < hm_role_count; i++) {
+        int64_t count = table->past_restarts[i];
+
+        HM_EACH_CHILD (child, table)
+            count += child->role == &hm_roles[i] ? child->restarts : 0;
+        json_object_object_add(counts, hm_roles[i].name, json_object_new_int64(count));
+    }
+    return counts;
+}
+
 static bool run_ps(json_object **out, hm_supervisor *self, json_object *request, hm_error *err)
 {
     const hm_table *table = &self->table;
@@ -44,6 +58,7 @@ static bool run_ps(json_object **out, hm_supervisor *self, json_object *request,
     json_object_object_add(*out, "ready", json_object_new_boolean(hm_table_ready(table)));
     json_object_object_add(*out, "pid", json_object_new_int(getpid()));
     json_object_object_add(*out, "processes", rows);
+    json_object_object_add(*out, "restarts", count_restarts(table));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/engine.h"
 #include "escalation/gateway.h"
 #include "scout/scout.h"
+#include "supervisor/exporter.h"
 #include "worker/role.h"
 
 #include <pwd.h>
@@ -74,6 +75,16 @@ static void describe_gateway(hm_buf *out, const hm_config *config, const hm_work
     add_text(out, config->postgres.password);
 }
 
+static void describe_exporter(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    (void)worker;
+    add_store(out, config);
+    add_text(out, config->telemetry.endpoint);
+    add_text(out, config->telemetry.service);
+    add_names(out, &config->telemetry.headers);
+    add_text(out, config->telemetry.ca_file);
+}
+
 static void describe_worker(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
 {
     add_store(out, config);
@@ -101,6 +112,11 @@ static bool postgres_wanted(const hm_config *config)
 static bool gateway_wanted(const hm_config *config)
 {
     return config->postgres.enabled;
+}
+
+static bool exporter_wanted(const hm_config *config)
+{
+    return config->telemetry.endpoint != NULL;
 }
 
 /* Postgres refuses to run as root. */
@@ -143,8 +159,10 @@ const hm_role hm_roles[] = {
     { "signal-scout", hm_signal_scout_run, .describe = describe_core },
     { "quorum-activator", hm_activator_run, .deploys = true, .describe = describe_core },
     { HM_GATEWAY_ROLE, hm_gateway_run, .wanted = gateway_wanted, .describe = describe_gateway },
+    { HM_EXPORTER_ROLE, hm_exporter_run, .wanted = exporter_wanted, .describe = describe_exporter },
     { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
       .user = worker_user, .describe = describe_worker },
 };
 
 const size_t hm_role_count = HM_COUNT(hm_roles);
+_Static_assert(HM_COUNT(hm_roles) <= HM_MAX_ROLES, "the process table counts by role");

@@ -43,6 +43,8 @@ typedef struct hm_role {
     void (*describe)(hm_buf *out, const hm_config *config, const hm_worker_config *worker);
 } hm_role;
 
+enum { HM_MAX_ROLES = 32 };
+
 /* In the order of starting. */
 extern const hm_role hm_roles[];
 extern const size_t hm_role_count;

@@ -21,6 +21,7 @@ typedef struct hm_table {
     hm_plan *plan;      /* owned */
     hm_child *children; /* oldest first */
     hm_phase phase;
+    int64_t past_restarts[HM_MAX_ROLES]; /* of each role's children that are gone */
 } hm_table;
 
 #define HM_EACH_CHILD(child, table) \

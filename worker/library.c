@@ -234,7 +234,8 @@ static void run_handler(hm_worker *worker, hm_delivery *delivery, hm_arena *aren
                   .job = delivery->address.jid.ptr,
                   .activity = delivery->address.aid.ptr,
                   .key = delivery->key.ptr,
-                  .attempt = delivery->attempt },
+                  .attempt = delivery->attempt,
+                  .traceparent = delivery->traceparent.len ? delivery->traceparent.ptr : NULL },
         .delivery = delivery,
         .arena = arena,
     };

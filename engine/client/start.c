@@ -1,5 +1,6 @@
 /* Starts: each trigger's step runs here, and one script stores many jobs. */
 #include "common/suggest.h"
+#include "common/traceparent.h"
 #include "engine/client/flight.h"
 #include "engine/store/starts.h"
 
@@ -49,10 +50,15 @@ static bool decide(hm_decision *out, hm_client *client, const hm_model *model,
                   .has_expire = options->has_expire,
                   .expire_ms = hm_duration_from_seconds(options->expire_seconds) },
         .pending_ms = hm_duration_from_seconds(options->pending_seconds),
+        .traceparent = hm_str_of(options->traceparent),
     };
 
     if (options->id && !*options->id)
         return hm_fail(err, HM_INVALID, "the job's id is empty");
+    if (options->traceparent && !hm_traceparent_if_valid(options->traceparent))
+        return hm_fail(err, HM_INVALID,
+                       "the traceparent is not 00-TRACE-SPAN-FLAGS, with 32, 16 and 2 lower-case "
+                       "hexadecimal digits");
     if (!hm_client_parse(&launch.data, client, ticket->data, "the data", err) ||
         !parse_fields(&launch.search, client, options->search, "the search fields", "", err) ||
         !parse_fields(&launch.marker, client, options->marker, "the marker fields", "-", err))

@@ -115,21 +115,13 @@ static void read_ancestor(hm_compiler *c, const hm_node_entry *entry, void *memb
                 (hm_claim){ c->draft, ancestor, entry->node->place, true });
 }
 
-/* These three read what changes nothing, and are there to find mistakes in it. */
+/* These two read what changes nothing, and are there to find mistakes in it. */
 static void check_expr(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     const hm_expr *unused;
 
     (void)member;
     hm_read_scalar_expr(c, entry, &unused);
-}
-
-static void check_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
-{
-    const hm_expr *unused;
-
-    (void)member;
-    hm_read_maps(c, entry, &unused);
 }
 
 static void check_boolean(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -151,7 +143,7 @@ static const hm_key activity_keys[] = {
     { "title", NULL, 0, ALL, 0 },
     { "hook", NULL, 0, ALL, 0 },
     { "cycle", check_boolean, 0, ALL, 0 },
-    { "telemetry", check_maps, 0, ALL, 0 },
+    { "telemetry", hm_read_maps, MEMBER(telemetry), ALL, 0 },
     { "input", read_input, MEMBER(input), ALL, 0 },
     { "output", read_output, MEMBER(output), ALL, 0 },
     { "job", read_job, 0, ALL, 0 },

@@ -155,6 +155,7 @@ struct hm_activity {
     const hm_expr *input, *output; /* input.maps and output.maps */
     HM_VECTOR(hm_write) writes;    /* job.maps */
     const hm_expr *emit, *persist, *threshold;
+    const hm_expr *telemetry;
 
     const hm_expr *topic; /* worker, await, signal */
     hm_str literal_topic; /* the same, where it is not computed */

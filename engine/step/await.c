@@ -36,6 +36,7 @@ void hm_send_child(hm_visit *visit, hm_str input)
     hm_json_add_str(&text, "topic", launch.topic);
     hm_json_add_text(&text, "data", input);
     hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
+    hm_trace_add_parent(&text, turn->draft, entry);
     if (entry->detached)
         hm_json_add_value(&text, "detached", hm_boolean(true));
     if (reopened)
@@ -117,6 +118,7 @@ void hm_on_spawn(hm_turn *turn, const hm_event *event)
     hm_launch launch = {
         .topic = hm_as_str(hm_get(body, "topic")),
         .data = hm_get(body, "data"),
+        .traceparent = hm_as_str(hm_get(body, "traceparent")),
         .head = { .gid = event->address.gid, .detached = hm_is_true(hm_get(body, "detached")) },
     };
     const hm_address *parent = &launch.head.parent;

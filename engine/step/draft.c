@@ -28,6 +28,8 @@ static const hm_codec head_codec[] = {
     HM_CODED("A", hm_head, parent.aid),
     HM_CODED("S", hm_head, parent.serial),
     HM_CODED("T", hm_head, parent.attempt),
+    HM_CODED("R", hm_head, trace),
+    HM_CODED("C", hm_head, caller),
     HM_CODED("d", hm_head, detached),
     HM_CODED("s", hm_head, scheduled),
     { 0 },
@@ -330,7 +332,7 @@ hm_value hm_draft_metadata(const hm_draft *draft)
         { HM_STR("pa"), hm_string(head->parent.aid) },
         { HM_STR("pd"), hm_string(head->parent.dad) },
         { HM_STR("px"), head->detached ? hm_boolean(true) : hm_undefined() },
-        { HM_STR("trc"), hm_text(HM_NO_TRACE) },
+        { HM_STR("trc"), hm_string(head->trace.ptr ? head->trace : HM_STR(HM_NO_TRACE)) },
         { HM_STR("ngn"), hm_string(head->waiter) },
         { HM_STR("entity"), hm_string(head->entity) },
     };

@@ -36,10 +36,11 @@ typedef struct hm_head {
     hm_str key, bucket, entity; /* stats */
     hm_str waiter;              /* the client that listens for the result */
     bool has_expire;
-    int64_t expire_ms; /* given at the start */
-    hm_address parent; /* the await that started it */
-    bool detached;     /* with `await: false` */
-    bool scheduled;    /* by its graph's `schedule` */
+    int64_t expire_ms;    /* given at the start */
+    hm_address parent;    /* the await that started it */
+    bool detached;        /* with `await: false` */
+    hm_str trace, caller; /* if it is traced: the trace's id, and any span that started it */
+    bool scheduled;       /* by its graph's `schedule` */
 } hm_head;
 
 typedef struct hm_life {

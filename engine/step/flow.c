@@ -258,6 +258,7 @@ void hm_close_with(hm_visit *visit, hm_response response)
 {
     begin_reply(visit);
     store_response(visit, &response);
+    hm_note_reply(visit, &response);
     close_run(visit->entry);
     visit->entry->input = HM_NO_STR;
 }
@@ -270,6 +271,7 @@ void hm_take_response(hm_visit *visit, hm_response response)
 
     begin_reply(visit);
     store_response(visit, &response);
+    hm_note_reply(visit, &response);
     if (response.status != HM_PENDING && !response.cycled)
         close_run(visit->entry);
     if (hm_follow_transitions(visit, response.code, &err) && hm_write_job(visit, &err) &&
@@ -337,6 +339,8 @@ static void enter(hm_turn *turn, hm_arrival arrival)
         entry->replies = 1;
         fail_step(&visit, &err);
     }
+    if (!stop)
+        hm_note_entry(&visit);
 }
 
 void hm_run_arrivals(hm_turn *turn)

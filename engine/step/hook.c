@@ -133,6 +133,7 @@ void hm_on_wake(hm_turn *turn, const hm_event *event)
 
     if (!visit_hook(&visit, turn, event))
         return;
+    hm_note_timer(&visit);
     if (visit.entry->escalation.ptr)
         hm_expire_escalation(&visit);
     else if (visit.entry->rule.ptr)

@@ -1,6 +1,7 @@
 #include "engine/step/record.h"
 
 #include "engine/step/codec.h"
+#include "engine/step/trace.h"
 
 static const hm_codec record_codec[] = {
     HM_CODED("p", hm_record, parent),     HM_CODED("v", hm_record, version),
@@ -117,8 +118,8 @@ hm_value hm_record_metadata(const hm_draft *draft, const hm_record *record,
     hm_set(arena, metadata, "dad", hm_string(record->dad));
     hm_set(arena, metadata, "ac", hm_stamp(arena, record->entered_ms));
     hm_set(arena, metadata, "au", hm_stamp(arena, record->entered_ms + record->elapsed_ms));
-    hm_set(arena, metadata, "l1s", hm_text(HM_NO_SPAN));
-    hm_set(arena, metadata, "l2s", hm_text(HM_NO_SPAN));
+    hm_set(arena, metadata, "l1s", hm_string(hm_leg_span(draft, record, activity, false)));
+    hm_set(arena, metadata, "l2s", hm_string(hm_leg_span(draft, record, activity, true)));
     if (activity->type == HM_TRIGGER) {
         hm_set(arena, metadata, "jid", hm_string(draft->jid));
         if (draft->head.key.ptr)

@@ -13,6 +13,7 @@
 #include "common/settings.h"
 #include "engine/model/model.h"
 #include "engine/step/draft.h"
+#include "engine/step/journal.h"
 
 typedef struct hm_world {
     hm_arena *arena;
@@ -53,6 +54,7 @@ typedef struct hm_decision {
     hm_draft draft;   /* with the changes; it no longer exists if the job is to be deleted */
     hm_job_state was; /* before the turn */
     HM_VECTOR(hm_effect) effects;
+    hm_journal journal;
     hm_str missing_version; /* a hash */
 } hm_decision;
 
@@ -76,6 +78,7 @@ typedef struct hm_launch {
     hm_head head;       /* its gid, and any waiter, expire or parent; the rest is filled in */
     int64_t pending_ms; /* above 0: only reserve the id, for this long */
     hm_value search, marker;
+    hm_str traceparent; /* the caller's, or none */
 } hm_launch;
 
 /* Fills in new ids. Making the same launch again, after a lost reply, then does no harm. */

@@ -59,6 +59,7 @@ static bool fill_head(hm_turn *turn, const hm_launch *launch, const hm_activity 
     head->topic = trigger->graph->subscribes;
     head->trigger = trigger->id;
     head->created_us = world->now_us;
+    hm_trace_begin(head, world, launch->traceparent);
     if (!hm_eval_on_payload(&head->key, world, launch->model, trigger, trigger->stats.key,
                             launch->data, err))
         return hm_wrap(err, "stats.key");
@@ -214,6 +215,7 @@ void hm_on_begin(hm_turn *turn, const hm_event *event)
     if (turn->draft->life.status < 0 || turn->draft->life.runs || turn->draft->life.cancelled.ptr ||
         !hm_visit_trigger(&visit, turn))
         return;
+    hm_note_start(&visit);
     hm_restore_arrivals(turn, event);
     hm_eval_notice(&notice, &visit, &ignored);
     hm_after_step(&visit, notice);

@@ -111,6 +111,8 @@ void hm_run_errand(hm_visit *visit, const hm_errand *errand)
     if (hm_sends_tasks(visit) && !hm_str_eq(errand->topic, visit->activity->literal_topic))
         hm_emit(visit->turn, (hm_effect){ HM_EFFECT_OPEN_QUEUE, .name = entry->topic });
     hm_begin_try(visit, errand->input);
+    if (entry->kind != HM_RUN_PLAIN)
+        hm_note_entry(visit);
 }
 
 bool hm_enter_errand(hm_visit *visit, hm_error *err)
@@ -184,6 +186,7 @@ static bool retry_later(hm_visit *visit, const hm_response *failure)
         return false;
     visit->entry->last_error = hm_join(visit->turn->arena, "%I %S", (int64_t)failure->code,
                                        hm_as_str(hm_get(failure->data, "message")));
+    hm_note_retry(visit, failure);
     hm_try_again(visit, delay);
     return true;
 }
@@ -236,6 +239,7 @@ void hm_on_retry(hm_turn *turn, const hm_event *event)
 
     if (!visit_try(&visit, turn, event) || !visit.entry->due_ms)
         return;
+    hm_note_timer(&visit);
     visit.entry->due_ms = 0;
     visit.entry->changed = true;
     hm_begin_try(&visit, visit.entry->input);

@@ -18,6 +18,7 @@
 
 #include "engine/step/record.h"
 #include "engine/step/step.h"
+#include "engine/step/trace.h"
 
 /* An activity, and the version that it was found in. */
 typedef struct hm_place {
@@ -197,6 +198,14 @@ hm_response hm_run_error(const hm_visit *visit, int code, hm_str cause);
 /* Takes back the task, timers and wait of a run and closes it; or does so for every open run. */
 void hm_withdraw(hm_visit *visit);
 void hm_withdraw_all(hm_turn *turn);
+
+/* journal.c. Each is called once its step's record is filled in, the last before its step. */
+
+void hm_note_start(hm_visit *visit);
+void hm_note_entry(hm_visit *visit);
+void hm_note_reply(hm_visit *visit, const hm_response *response);
+void hm_note_retry(hm_visit *visit, const hm_response *failure);
+void hm_note_timer(hm_visit *visit);
 
 /* life.c */
 

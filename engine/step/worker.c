@@ -19,7 +19,8 @@ void hm_send_task(hm_visit *visit, hm_str input)
         hm_json_add_int(&text, "try", entry->attempt);
     if (entry->losses)
         hm_json_add_int(&text, "lost", entry->losses);
-    hm_buf_puts(&text, ",\"spn\":\"" HM_NO_SPAN "\",\"trc\":\"" HM_NO_TRACE "\"}");
+    hm_trace_add_context(&text, visit->turn->draft, entry);
+    hm_buf_putc(&text, '}');
     hm_json_add_text(&text, "data", input);
     hm_buf_putc(&text, '}');
     hm_emit(visit->turn, (hm_effect){ HM_EFFECT_TASK, .name = visit->entry->topic,

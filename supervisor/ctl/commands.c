@@ -2,9 +2,9 @@
 
 #include "common/suggest.h"
 
-#define START_OPTIONS                                                                             \
-    (TAKES(ID) | TAKES(EXPIRE) | TAKES(SEARCH) | TAKES(MARKER) | TAKES(BATCH) | TAKES(ID_FIELD) | \
-     TAKES(CONCURRENCY))
+#define START_OPTIONS                                                                 \
+    (TAKES(ID) | TAKES(EXPIRE) | TAKES(SEARCH) | TAKES(MARKER) | TAKES(TRACEPARENT) | \
+     TAKES(BATCH) | TAKES(ID_FIELD) | TAKES(CONCURRENCY))
 
 #define JOB_FILTERS (TAKES(TOPIC) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER))
 

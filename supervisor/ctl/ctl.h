@@ -40,6 +40,7 @@ typedef enum ctl_option_id {
     OPT_PENDING,
     OPT_SEARCH,
     OPT_MARKER,
+    OPT_TRACEPARENT,
     OPT_BATCH,
     OPT_ID_FIELD,
     OPT_CONCURRENCY,

@@ -56,6 +56,8 @@ const ctl_option_spec ctl_option_specs[OPT_COUNT] = {
     [OPT_PENDING] = { "pending", 0, "S", "only reserve the id, for this long", read_duration },
     [OPT_SEARCH] = { "search", 0, "DATA", "search fields to store with the job", NULL },
     [OPT_MARKER] = { "marker", 0, "DATA", "marker fields, whose names start with \"-\"", NULL },
+    [OPT_TRACEPARENT] = { "traceparent", 0, "TEXT", "the caller's span; default: $TRACEPARENT",
+                          NULL },
     [OPT_BATCH] = { "batch", 0, "FILE", "in place of DATA: one job for each line of JSON", NULL },
     [OPT_ID_FIELD] = { "id-field", 0, "NAME", "take each line's job id from this field", NULL },
     [OPT_CONCURRENCY] = { "concurrency", 0, "N", "lines in flight at once (default 256)",

@@ -1,8 +1,11 @@
 /* The commands that start jobs and wait for them. */
+#include "common/traceparent.h"
 #include "supervisor/ctl/batch.h"
 #include "supervisor/ctl/commands.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/table.h"
+
+#include <stdlib.h>
 
 static bool read_start_options(hm_start_options *out, hm_ctl *ctl, hm_error *err)
 {
@@ -27,7 +30,10 @@ static bool read_start_options(hm_start_options *out, hm_ctl *ctl, hm_error *err
         .pending_seconds = (double)ctl_number(ctl, OPT_PENDING, 0) / HM_SECOND_MS,
         .search = search.text,
         .marker = marker.text,
+        .traceparent = ctl_option(ctl, OPT_TRACEPARENT),
     };
+    if (!out->traceparent)
+        out->traceparent = hm_traceparent_if_valid(getenv("TRACEPARENT"));
     return true;
 }
 

@@ -25,6 +25,8 @@ static void start(hm_runner *runner, hm_delivery *task)
     add_variable(&variables, "ACTIVITY", task->address.aid, arena);
     add_variable(&variables, "ATTEMPT", hm_join(arena, "%I", (int64_t)task->attempt), arena);
     add_variable(&variables, "TASK", task->key, arena);
+    if (task->traceparent.len)
+        HM_PUSH(arena, variables, hm_join(arena, "TRACEPARENT=%S", task->traceparent).ptr);
     if (!hm_subprocess_start(&child, &runner->launcher, &variables, arena, &err)) {
         hm_log_job(HM_ERROR, task->address.jid, "%s; the task fails", err.message);
         hm_intake_fail(runner->intake, task, &err);

@@ -32,9 +32,10 @@ enum { HM_MAX_CONCURRENCY = 10000 };
 typedef struct hm_delivery {
     size_t topic; /* an index into the setup's topics */
     hm_address address;
-    hm_str key;  /* GENERATION.SERIAL */
-    hm_str data; /* JSON */
-    int attempt; /* counts from 1 */
+    hm_str key;         /* GENERATION.SERIAL */
+    hm_str data;        /* JSON */
+    hm_str traceparent; /* empty unless the job is traced */
+    int attempt;        /* counts from 1 */
 
     /* Nobody waits for it any longer. Finish it all the same; nothing is sent. */
     atomic_bool withdrawn;

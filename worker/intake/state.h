@@ -20,8 +20,9 @@ typedef struct held {
     struct held *previous, *next;
     hm_str id, message, guid, gid;
     bool suspect, finished;
-    uint64_t audit; /* the last one that found it pending */
-    hm_str reply;   /* in the outbox; none if it is given back */
+    int64_t began_ms; /* if it is traced */
+    uint64_t audit;   /* the last one that found it pending */
+    hm_str reply;     /* in the outbox; none if it is given back */
     hm_blame blame;
 } held;
 

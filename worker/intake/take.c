@@ -117,7 +117,8 @@ static held *new_held(hm_intake *in, hm_str id, hm_str message, const hm_task_me
     held draft = {
         .delivery = { .address = parsed->address,
                       .attempt = (int)HM_MIN(HM_MAX(parsed->address.attempt, 0), INT_MAX - 1) + 1,
-                      .key = parsed->key },
+                      .key = parsed->key,
+                      .traceparent = hm_as_str(hm_get(parsed->metadata, "traceparent")) },
         .id = id,
         .message = message,
         .guid = hm_as_str(hm_get(parsed->metadata, "guid")),
@@ -133,9 +134,17 @@ static held *new_held(hm_intake *in, hm_str id, hm_str message, const hm_task_me
     draft.delivery.data = hm_buf_str(&in->text);
 
     hm_address *address = &draft.delivery.address;
-    hm_str *texts[] = { &draft.id,     &draft.message, &draft.guid,         &draft.gid,
-                        &address->jid, &address->gid,  &draft.delivery.key, &draft.delivery.data,
-                        &address->dad, &address->aid };
+    hm_str *texts[] = { &draft.id,
+                        &draft.message,
+                        &draft.guid,
+                        &draft.gid,
+                        &address->jid,
+                        &address->gid,
+                        &draft.delivery.key,
+                        &draft.delivery.data,
+                        &address->dad,
+                        &address->aid,
+                        &draft.delivery.traceparent };
     size_t size = sizeof draft;
     for (size_t i = 0; i < HM_COUNT(texts); i++)
         size += texts[i]->len + 1;
@@ -365,6 +374,7 @@ hm_delivery *hm_intake_next(hm_intake *intake)
         }
         if (task->suspect)
             intake->suspicion = SUSPECT_RUNS;
+        task->began_ms = task->delivery.traceparent.len ? hm_wall_ms() : 0;
         hm_held_push(&intake->running, task);
         return &task->delivery;
     }

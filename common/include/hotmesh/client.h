@@ -44,12 +44,13 @@ HM_API bool hm_versions(const char **out, hm_client *client, hm_error *err);
 
 typedef struct hm_start_options {
     size_t size;
-    const char *id;         /* default: the trigger's stats.id, else a new one */
-    bool has_expire;        /* whether the next member is set */
-    double expire_seconds;  /* how long the ended job is kept; 0 or less is no limit */
-    double pending_seconds; /* above 0: only reserve the id, for this long */
-    const char *search;     /* a JSON object of search fields */
-    const char *marker;     /* a JSON object of marker fields, whose names start with "-" */
+    const char *id;          /* default: the trigger's stats.id, else a new one */
+    bool has_expire;         /* whether the next member is set */
+    double expire_seconds;   /* how long the ended job is kept; 0 or less is no limit */
+    double pending_seconds;  /* above 0: only reserve the id, for this long */
+    const char *search;      /* a JSON object of search fields */
+    const char *marker;      /* a JSON object of marker fields, whose names start with "-" */
+    const char *traceparent; /* W3C Trace Context: the caller's span, which the job's follow */
 } hm_start_options;
 
 /* {"jid"}. A duplicate id is HM_CONFLICT, an unknown topic HM_NOT_FOUND. */

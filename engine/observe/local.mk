@@ -1,0 +1,8 @@
+libcore_la_SOURCES += \
+	engine/observe/meter.c engine/observe/meter.h \
+	engine/observe/observer.c engine/observe/observer.h \
+	engine/observe/spans.c engine/observe/spans.h
+
+observe_lua = engine/observe/meter.lua engine/observe/parcel.lua
+BUILT_SOURCES += $(observe_lua:.lua=.inc)
+EXTRA_DIST += $(observe_lua)

@@ -1,0 +1,64 @@
+"""An OpenTelemetry collector on loopback, which a test can make slow or unwilling."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness import eventually
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        collector = self.server.collector
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        collector.requests.append((self.path, self.headers, body))
+        collector.awake.wait()
+        status = collector.status
+        if status == 200:
+            collector.spans += body["resourceSpans"][0]["scopeSpans"][0]["spans"]
+        with suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class Collector:
+    def __init__(self):
+        self.requests, self.spans, self.status = [], [], 200
+        self.awake = threading.Event()
+        self.awake.set()
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.collector = self
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self):
+        self.awake.set()
+        self.server.shutdown()
+        self.server.server_close()
+
+    def trace(self, trace_id, count):
+        """A trace's spans, once there are that many."""
+        def found():
+            return [span for span in self.spans if span["traceId"] == trace_id]
+        try:
+            eventually(lambda: len(found()) >= count, f"{count} spans")
+        finally:
+            print(*(span["name"] for span in found()), sep="\n")
+        return found()
+
+
+def attributes(span):
+    return {each["key"]: each["value"] for each in span["attributes"]}
+
+
+def edges(spans):
+    """(name, parent's name) of each span, sorted; an id where the parent is not among them."""
+    names = {span["spanId"]: span["name"] for span in spans}
+    assert len(names) == len(spans), "two spans have one id"
+    return sorted((span["name"], names.get(span.get("parentSpanId"), span.get("parentSpanId", "")))
+                  for span in spans)
