@@ -207,7 +207,9 @@ static bool test_size(const trial *t)
     hm_value value = t->at->value;
     hm_str text = hm_as_str(value);
     size_t size = hm_items(value).count + hm_object_members(value).count;
-    const char *unit = text.ptr ? "character" : value.type == HM_ARRAY ? "item" : "member";
+    const char *unit = value.type == HM_STRING  ? "character"
+                       : value.type == HM_ARRAY ? "item"
+                                                : "member";
 
     if (!hm_spend(&t->v->ev, text.len))
         return false;

@@ -55,8 +55,8 @@ def test_it_has_the_keys_that_the_compiler_has():
     assert len(tables) > 15
     for table in tables:
         assert any(table <= kind <= table | awaited for kind in kinds), f"no object has {table}"
-    for kind in kinds:
-        assert kind in unread or any(table <= kind <= table | awaited for table in tables), \
+    for kind in kinds:  # one table may serve two kinds of object, as for concurrency and rate
+        assert kind in unread or any(kind <= table | awaited for table in tables), \
             f"no table has {kind}"
 
 
