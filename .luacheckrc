@@ -9,3 +9,4 @@ for _, name in ipairs({ "apply", "check", "pcall_", "trouble" }) do
     table.insert(read_globals, name)
 end
 files["common/lua/apply.lua"] = { ignore = { "211/apply" } }
+files["scout/admit.lua"] = { read_globals = { "inboxes", "timers" } }

@@ -16,6 +16,7 @@ libcore_la_SOURCES += \
 	engine/client/history.c engine/client/history.h \
 	engine/client/ids.c \
 	engine/client/jobs.c \
+	engine/client/lines.c engine/client/lines.h \
 	engine/client/queues.c \
 	engine/client/quorum.c \
 	engine/client/read.c \
@@ -46,7 +47,9 @@ libcore_la_SOURCES += \
 	engine/step/job.c engine/step/job.h \
 	engine/step/journal.c engine/step/journal.h \
 	engine/step/life.c \
+	engine/step/limit.c \
 	engine/step/open.c \
+	engine/step/permit.c engine/step/permit.h \
 	engine/step/record.c engine/step/record.h \
 	engine/step/reopen.c \
 	engine/step/schedule.c \
@@ -62,6 +65,7 @@ libcore_la_SOURCES += \
 	engine/step/worker.c \
 	engine/store/catalog.c engine/store/catalog.h \
 	engine/store/keys.c engine/store/keys.h \
+	engine/store/lines.c engine/store/lines.h \
 	engine/store/load.c engine/store/load.h \
 	engine/store/measures.c engine/store/measures.h \
 	engine/store/plan.c engine/store/plan.h \

@@ -1,5 +1,6 @@
 libcore_la_SOURCES += \
 	scout/activator.c \
+	scout/admit.c scout/admit.h \
 	scout/advice.c scout/advice.h \
 	scout/fanout.c scout/fanout.h \
 	scout/match.c scout/match.h \
@@ -12,6 +13,7 @@ libcore_la_SOURCES += \
 	scout/time.c
 
 scout_lua = \
+	scout/admit.lua \
 	scout/fire.lua \
 	scout/match.lua
 BUILT_SOURCES += $(scout_lua:.lua=.inc)

@@ -7,6 +7,8 @@ static const unsigned char match_lua[] = {
 #include "common/lua/apply.inc"
 #include "scout/match.inc"
 
+#include "scout/admit.inc"
+
 #include "common/lua/commit.inc"
     '\0'
 };

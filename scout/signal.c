@@ -1,9 +1,10 @@
 /*
  * The signal scout holds the one log on which waits open, close and time out, and signals arrive.
- * Schedules are kept on it too. It reads, decides and commits exactly as an engine does.
+ * Limits and schedules are kept on it too. It reads, decides and commits exactly as an engine does.
  */
 #include "common/log.h"
 #include "common/serve.h"
+#include "scout/admit.h"
 #include "scout/fanout.h"
 #include "scout/schedule.h"
 #include "scout/scout.h"
@@ -135,6 +136,9 @@ static const struct event_type {
     { SETTLE, NULL, on_settle },
     { LAPSE, on_lapse, NULL },
     { LAPSED, NULL, on_lapsed },
+    { HM_EVENT_ACQUIRE, NULL, hm_admit_acquire },
+    { HM_EVENT_RELEASE, NULL, hm_admit_release },
+    { HM_EVENT_REFILL, NULL, hm_admit_refill },
     { HM_EVENT_RESCHEDULE, on_reschedule, NULL },
     { HM_EVENT_TICK, on_schedule, NULL },
     { HM_EVENT_ENDED, on_schedule, NULL },

@@ -16,6 +16,7 @@ unit_tests += tests/unit/expr_limits
 unit_tests += tests/unit/json
 unit_tests += tests/unit/model
 unit_tests += tests/unit/model_files
+unit_tests += tests/unit/model_limits
 unit_tests += tests/unit/model_problems
 unit_tests += tests/unit/schema
 unit_tests += tests/unit/textfile
@@ -67,5 +68,5 @@ check_PROGRAMS += tests/sim/sim
 TESTS += tests/sim/sim
 tests_sim_sim_SOURCES = tests/sim/checks.c tests/sim/engine.c tests/sim/generate.c \
 	tests/sim/generate.h tests/sim/main.c tests/sim/scout.c tests/sim/sim.h tests/sim/workers.c \
-	tests/sim/world.c
+	tests/sim/limits.c tests/sim/world.c
 tests_sim_sim_LDADD = libcore.la

@@ -1,5 +1,6 @@
 /* `describe`: what each open run of a job is waiting for. */
 #include "engine/client/history.h"
+#include "engine/client/lines.h"
 
 static void add_time_left(hm_buf *text, const hm_record *run, int64_t now_ms)
 {
@@ -45,7 +46,8 @@ static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
     }
 }
 
-static bool describe_run(hm_value list, hm_client *client, const hm_moment *moment, hm_error *err)
+static bool describe_run(hm_value list, hm_client *client, const hm_draft *job,
+                         const hm_moment *moment, hm_error *err)
 {
     hm_arena *arena = &client->arena;
     const hm_record *run = moment->record;
@@ -54,12 +56,16 @@ static bool describe_run(hm_value list, hm_client *client, const hm_moment *mome
     hm_value row = hm_object_new(arena);
     hm_buf text = { .arena = arena };
 
-    if (type == HM_HOOK)
+    if (run->permits.awaited) {
+        if (!hm_explain_line(&text, client, job, run->name, &run->permits, err))
+            return false;
+    } else if (type == HM_HOOK) {
         explain_hook(&text, run, now_ms);
-    else if (type == HM_AWAIT)
+    } else if (type == HM_AWAIT) {
         hm_buf_printf(&text, "job %.*s on %.*s", HM_STR_ARG(run->child), HM_STR_ARG(run->topic));
-    else if (!explain_task(&text, client, run, now_ms, err))
+    } else if (!explain_task(&text, client, run, now_ms, err)) {
         return false;
+    }
     hm_set(arena, row, "activity", hm_string(moment->activity->id));
     hm_set(arena, row, "type", hm_text(hm_activity_type_name(type)));
     hm_set(arena, row, "address", hm_string(run->dad));
@@ -70,6 +76,18 @@ static bool describe_run(hm_value list, hm_client *client, const hm_moment *mome
     hm_set(arena, row, "escalation", hm_string(run->escalation));
     hm_array_push(arena, list, row);
     return true;
+}
+
+/* A job that waits under its graph's limit has no open run, and is shown at its trigger. */
+static bool describe_held_job(hm_value list, hm_client *client, const hm_draft *job, hm_error *err)
+{
+    const hm_activity trigger = { .id = job->head.trigger, .type = HM_TRIGGER };
+    hm_record wait = { .dad = HM_STR(",0"),
+                       .permits = job->life.permits,
+                       .entered_ms =
+                           job->life.runs ? job->life.updated_ms : job->head.created_us / 1000 };
+
+    return describe_run(list, client, job, &(hm_moment){ &wait, &trigger }, err);
 }
 
 static bool view_description(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
@@ -84,8 +102,10 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
         (!job->life.stuck.ptr || hm_client_was_cut_off(client, err)))
         return false;
     HM_EACH (moment, history)
-        if (moment->record->open && !describe_run(open, client, moment, err))
+        if (moment->record->open && !describe_run(open, client, job, moment, err))
             return false;
+    if (job->life.permits.awaited && !describe_held_job(open, client, job, err))
+        return false;
     hm_set(arena, answer, "jid", hm_string(job->jid));
     hm_set(arena, answer, "topic", hm_string(job->head.topic));
     hm_set(arena, answer, "state", hm_text(hm_job_state_name(hm_draft_state(job))));

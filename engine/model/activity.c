@@ -159,6 +159,8 @@ static const hm_key activity_keys[] = {
     { "retry", hm_read_retry, MEMBER(retry), WORKER | AWAIT, 0 },
     { "timeout", hm_read_timeout, MEMBER(timeout), WORKER | AWAIT, 0 },
     { "compensate", hm_read_compensate, MEMBER(compensate), WORKER | AWAIT, 0 },
+    { "concurrency", hm_read_limit, MEMBER(quota.concurrency), WORKER, 0 },
+    { "rate", hm_read_limit, MEMBER(quota.rate), WORKER, 0 },
     { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
     { "sleep", hm_read_sleep_expr, MEMBER(sleep), HOOK, 0 },
     { "escalation", hm_read_escalation, MEMBER(escalation), HOOK, 0 },

@@ -12,6 +12,7 @@
  *   stats.c       the stats of a trigger
  *   retry.c       the retry, timeout and compensate of a worker or an await
  *   escalation.c  the escalation of a hook
+ *   limit.c       concurrency and rate
  *   schedule.c    the schedule of a graph
  *   schema.c      a graph's input.schema, and an escalation's form
  *   transition.c  transitions and hook rules
@@ -163,7 +164,8 @@ hm_key_reader hm_read_timeout;    /* const hm_expr * */
 hm_key_reader hm_read_compensate; /* hm_compensation */
 hm_key_reader hm_read_escalation; /* const hm_parameters * */
 hm_key_reader hm_read_transitions, hm_read_hooks;
-hm_key_reader hm_read_schedule; /* const hm_schedule * */
+hm_key_reader hm_read_schedule;                   /* const hm_schedule * */
+hm_key_reader hm_read_limit, hm_read_graph_limit; /* hm_limit */
 
 hm_key_reader hm_read_input_schema; /* const hm_schema * */
 hm_key_reader hm_read_form;         /* into the present draft */

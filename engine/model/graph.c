@@ -41,6 +41,8 @@ static const hm_key graph_keys[] = {
     { "activities", hm_read_activities, 0, 0, HM_EVERY_KIND },
     { "transitions", hm_read_transitions, 0, 0, 0 },
     { "hooks", hm_read_hooks, 0, 0, 0 },
+    { "concurrency", hm_read_graph_limit, offsetof(hm_graph, quota.concurrency), 0, 0 },
+    { "rate", hm_read_graph_limit, offsetof(hm_graph, quota.rate), 0, 0 },
     { "schedule", hm_read_schedule, offsetof(hm_graph, schedule), 0, 0 },
     { "inputs", hm_read_ignored, 0, 0, 0 },
     { "outputs", hm_read_ignored, 0, 0, 0 },

@@ -6,9 +6,8 @@ enum { MOST_COMPARISONS = 1000000 };
 static const struct {
     const char *noun, *name;
 } unsupported[] = {
-    { "a graph", "concurrency" },     { "a graph", "rate" },
-    { "an activity", "join" },        { "an activity", "each" },
-    { "an activity", "concurrency" }, { "an activity", "rate" },
+    { "an activity", "join" },
+    { "an activity", "each" },
 };
 
 bool hm_refuse_unsupported(hm_compiler *c, const char *noun, hm_str name, hm_place place)

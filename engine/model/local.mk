@@ -9,6 +9,7 @@ libcore_la_SOURCES += \
 	engine/model/flow.c \
 	engine/model/graph.c \
 	engine/model/keys.c \
+	engine/model/limit.c \
 	engine/model/loader.c \
 	engine/model/loader.h \
 	engine/model/mapping.c \

@@ -145,6 +145,22 @@ typedef struct hm_parameters {
     size_t count, capacity;
 } hm_parameters;
 
+/* A `concurrency` or a `rate`. */
+typedef struct hm_limit {
+    int count;      /* 0 where there is no such limit */
+    int64_t per_ms; /* 0 for concurrency */
+    const hm_expr *key;
+} hm_limit;
+
+typedef struct hm_quota {
+    hm_limit concurrency, rate;
+} hm_quota;
+
+static inline bool hm_has_quota(const hm_quota *quota)
+{
+    return quota->concurrency.count || quota->rate.count;
+}
+
 struct hm_activity {
     hm_str id;
     char symbol[8]; /* stands for the id in stored jobs; bound when a version is loaded */
@@ -166,6 +182,7 @@ struct hm_activity {
     hm_retry retry;                  /* worker, await */
     const hm_expr *timeout;          /* worker, await */
     hm_compensation compensate;      /* worker, await */
+    hm_quota quota;                  /* worker */
     const hm_expr *await;            /* await */
     const hm_expr *sleep;            /* hook */
     const hm_rule *rule;             /* hook */
@@ -199,6 +216,7 @@ struct hm_graph {
     const hm_activity *trigger;
     const hm_schedule *schedule;
     const hm_schema *input; /* only under `strict` */
+    hm_quota quota;
     HM_VECTOR(hm_activity *) activities;
 };
 

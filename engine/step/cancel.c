@@ -18,7 +18,7 @@ static bool recall(hm_visit *visit)
     hm_record *entry = visit->entry;
     int64_t grace_ends = hm_turn_after(visit->turn, GRACE_MS);
 
-    if (entry->due_ms)
+    if (entry->due_ms || entry->permits.awaited)
         return false;
     if (hm_sends_children(visit)) {
         hm_cancel_child(visit);

@@ -30,8 +30,8 @@ void hm_note_debt(hm_visit *visit, hm_value output)
     hm_buf_putc(&data, '}');
     hm_buf_add(&debt, visit->entry->name);
     hm_buf_putc(&debt, '\n');
-    hm_errand_print(
-        &debt, &(hm_errand){ compensate->topic, hm_buf_str(&data), compensate->timeout_ms, false });
+    hm_errand_print(&debt, &(hm_errand){ compensate->topic, hm_buf_str(&data),
+                                         .timeout_ms = compensate->timeout_ms });
     hm_draft_set(turn->draft, debt_name(turn, turn->draft->life.debts++), hm_buf_str(&debt));
 }
 

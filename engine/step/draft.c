@@ -32,6 +32,8 @@ static const hm_codec head_codec[] = {
     HM_CODED("C", hm_head, caller),
     HM_CODED("d", hm_head, detached),
     HM_CODED("s", hm_head, scheduled),
+    HM_CODED("Y", hm_head, quota_keys.concurrency),
+    HM_CODED("Z", hm_head, quota_keys.rate),
     { 0 },
 };
 
@@ -50,6 +52,10 @@ static const hm_codec life_codec[] = {
     HM_CODED("B", hm_life, debts),
     HM_CODED("U", hm_life, compensating),
     HM_CODED("C", hm_life, cancelled),
+    HM_CODED("S", hm_life, permits.slot),
+    HM_CODED("P", hm_life, permits.pass),
+    HM_CODED("W", hm_life, permits.awaited),
+    HM_CODED("M", hm_life, permits_made),
     { 0 },
 };
 

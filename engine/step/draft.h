@@ -11,6 +11,7 @@
 
 #include "engine/step/event.h"
 #include "engine/step/job.h"
+#include "engine/step/permit.h"
 
 #define HM_STATUS_PENDING (-1)
 #define HM_STATUS_INTERRUPTION INT64_C(1000000000) /* taken from an interrupted job's status */
@@ -41,6 +42,8 @@ typedef struct hm_head {
     bool detached;        /* with `await: false` */
     hm_str trace, caller; /* if it is traced: the trace's id, and any span that started it */
     bool scheduled;       /* by its graph's `schedule` */
+
+    hm_quota_keys quota_keys;
 } hm_head;
 
 typedef struct hm_life {
@@ -59,6 +62,9 @@ typedef struct hm_life {
     int64_t debts;       /* runs that are to be compensated if it fails */
     bool compensating;   /* that has begun; it stays set */
     hm_str cancelled;    /* how it is to end, as an interrupt's JSON */
+
+    hm_permits permits;   /* of its graph's limits */
+    int64_t permits_made; /* for the job and for its runs */
 } hm_life;
 
 /* No activity will be entered again. */

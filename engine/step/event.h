@@ -58,6 +58,12 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_RETURNED "returned" /* a delivery that found its run closed */
 #define HM_EVENT_FAN_OUT "fanout"    /* signal-all: topic, data and a stats selection */
 
+/* A permit of `concurrency` or `rate` (permit.h). Only the grant goes to the job. */
+#define HM_EVENT_ACQUIRE "acquire"
+#define HM_EVENT_GRANTED "granted"
+#define HM_EVENT_RELEASE "release"
+#define HM_EVENT_REFILL "refill" /* timer: `line` has room again */
+
 /* Schedules. The first two go to a job, and the rest to the signal log. Most have a `topic`. */
 #define HM_EVENT_LAUNCH "launch"         /* start a tick's job, on the version `hash` */
 #define HM_EVENT_PROBE "probe"           /* say `ended` again, if that is so */

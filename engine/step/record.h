@@ -64,6 +64,8 @@ typedef struct hm_record {
     hm_str escalation, role; /* the id of the row that it waits for, and whose that was at first */
     hm_str filed_as;         /* the activity in its wait's address, if an upgrade has renamed it */
     hm_str moved_to;         /* in the record left behind by that, the new activity */
+    hm_quota_keys quota_keys;
+    hm_permits permits;
 
     bool changed;
 } hm_record;

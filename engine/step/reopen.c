@@ -51,14 +51,12 @@ static bool check_reopenable(const hm_draft *draft, hm_error *err)
                    HM_STR_ARG(draft->jid));
 }
 
-bool hm_reopen(hm_turn *turn, hm_error *err)
+void hm_reopen_runs(hm_turn *turn)
 {
     hm_life *life = &turn->draft->life;
     hm_visit visit;
 
-    if (!check_reopenable(turn->draft, err) ||
-        (hm_visit_trigger(&visit, turn) && !hm_set_job_deadline(&visit, err)))
-        return false;
+    life->status = 0;
     for (int64_t i = 0; i < life->failures; i++) {
         hm_str name = hm_draft_get(turn->draft, failure_name(turn, i));
 
@@ -66,6 +64,21 @@ bool hm_reopen(hm_turn *turn, hm_error *err)
             reopen_run(&visit);
     }
     life->failures = 0;
+}
+
+bool hm_reopen(hm_turn *turn, hm_error *err)
+{
+    hm_life *life = &turn->draft->life;
+    hm_visit trigger;
+
+    if (!check_reopenable(turn->draft, err))
+        return false;
+
+    bool found = hm_visit_trigger(&trigger, turn);
+    if (found && !hm_set_job_deadline(&trigger, err))
+        return false;
+    if (!found || !hm_hold_job(&trigger))
+        hm_reopen_runs(turn);
     life->error = life->culprit = HM_NO_STR;
     hm_expire_after(turn, -1);
     hm_turn_touch(turn);

@@ -50,6 +50,7 @@ static const struct event_type {
     { HM_EVENT_SPAWN, hm_on_spawn, true },
     { HM_EVENT_LAUNCH, hm_on_launch, true },
     { HM_EVENT_PROBE, hm_on_probe, true },
+    { HM_EVENT_GRANTED, hm_on_granted, true },
     { HM_EVENT_LOST, hm_on_lost, false },
     { HM_EVENT_REFUSED, hm_on_refused, false },
     { HM_EVENT_RETRY, hm_on_retry, false },

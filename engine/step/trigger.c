@@ -149,6 +149,7 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
     hm_record *entry = hm_turn_add_record(turn, place, HM_STR(",0"), 0);
     hm_visit visit = { turn, trigger, launch->model, entry, entry, false, false };
     hm_notice checked; /* the first event acts on it, when it is too late to refuse */
+    bool held = launch->pending_ms <= 0 && hm_has_quota(&trigger->graph->quota);
 
     entry->output = (hm_payload){ hm_json_text(turn->arena, launch->data), launch->data };
     entry->replies = 1;
@@ -157,12 +158,16 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
     seed_fields(draft, launch->marker, "");
     if (!hm_eval_text(&draft->head.entity, &visit, trigger->entity, "entity", err) ||
         !hm_write_job(&visit, err) ||
-        (launch->pending_ms <= 0 && !hm_follow_transitions(&visit, 200, err)) ||
+        (held &&
+         !hm_eval_quota_keys(&draft->head.quota_keys, &visit, &trigger->graph->quota, err)) ||
+        (launch->pending_ms <= 0 && !held && !hm_follow_transitions(&visit, 200, err)) ||
         !take_measures(&visit, err) || !declare_dependencies(&visit, err) ||
         !hm_eval_notice(&checked, &visit, err) ||
         (launch->pending_ms <= 0 && !hm_set_job_deadline(&visit, err)))
         return false;
     draft->life.status = launch->pending_ms > 0 ? HM_STATUS_PENDING : (int64_t)turn->arrivals.count;
+    if (held)
+        hm_hold_job(&visit);
     draft->exists = true;
     hm_draft_save_head(draft);
     return true;
@@ -200,7 +205,7 @@ bool hm_decide_start(hm_decision *out, const hm_world *world, const hm_launch *l
         return false;
     if (launch->pending_ms > 0)
         hm_expire_after(&turn, launch->pending_ms);
-    else
+    else if (!out->draft.life.permits.awaited)
         hm_defer_arrivals(&turn, HM_EVENT_BEGIN, 0);
     return hm_turn_close(&turn);
 }
@@ -213,7 +218,7 @@ void hm_on_begin(hm_turn *turn, const hm_event *event)
     hm_error ignored;
 
     if (turn->draft->life.status < 0 || turn->draft->life.runs || turn->draft->life.cancelled.ptr ||
-        !hm_visit_trigger(&visit, turn))
+        turn->draft->life.permits.awaited || !hm_visit_trigger(&visit, turn))
         return;
     hm_note_start(&visit);
     hm_restore_arrivals(turn, event);

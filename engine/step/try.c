@@ -11,10 +11,9 @@
 #include "engine/step/turn.h"
 
 static const hm_codec errand_codec[] = {
-    HM_CODED("q", hm_errand, topic),
-    HM_CODED("T", hm_errand, timeout_ms),
-    HM_CODED("Y", hm_errand, detached),
-    { 0 },
+    HM_CODED("q", hm_errand, topic),           HM_CODED("T", hm_errand, timeout_ms),
+    HM_CODED("Y", hm_errand, detached),        HM_CODED("U", hm_errand, quota_keys.concurrency),
+    HM_CODED("V", hm_errand, quota_keys.rate), { 0 },
 };
 
 void hm_errand_print(hm_buf *buf, const hm_errand *errand)
@@ -59,6 +58,7 @@ bool hm_eval_errand(hm_errand *out, hm_visit *visit, hm_error *err)
 
     if (!hm_eval_topic(&out->topic, visit, err) || !eval_input(&out->input, visit, err) ||
         !hm_eval_timeout(&out->timeout_ms, visit, activity->timeout, err) ||
+        !hm_eval_quota_keys(&out->quota_keys, visit, &activity->quota, err) ||
         (activity->await && !hm_eval(&awaits, visit, activity->await, "await", err)))
         return false;
     out->detached = hm_is_false(awaits);
@@ -78,6 +78,12 @@ bool hm_sends_children(const hm_visit *visit)
 }
 
 void hm_begin_try(hm_visit *visit, hm_str input)
+{
+    if (!hm_hold_try(visit, input))
+        hm_make_try(visit, input);
+}
+
+void hm_make_try(hm_visit *visit, hm_str input)
 {
     hm_record *entry = visit->entry;
 
@@ -106,6 +112,7 @@ void hm_run_errand(hm_visit *visit, const hm_errand *errand)
     entry->topic = errand->topic;
     entry->timeout_ms = errand->timeout_ms;
     entry->detached = errand->detached;
+    entry->quota_keys = errand->quota_keys;
     if (entry->kind != HM_RUN_PLAIN || visit->activity->compensate.topic.ptr)
         entry->input = errand->input;
     if (hm_sends_tasks(visit) && !hm_str_eq(errand->topic, visit->activity->literal_topic))

@@ -41,6 +41,7 @@ static void save_records(hm_turn *turn)
 bool hm_turn_close(hm_turn *turn)
 {
     hm_tell_schedule(turn);
+    hm_return_permits(turn);
     if (turn->draft->exists)
         hm_list_open_runs(turn);
     if (hm_turn_lacks_something(turn))

@@ -8,6 +8,8 @@
  *     cancel.c   winding a job down, and the graph's timeout
  *     compensate.c  undoing what succeeded
  *     reopen.c   the `retry` command
+ *     limit.c    concurrency and rate
+ *     schedule.c the job of a schedule
  *     open.c     which runs are open
  *     scope.c    what a path means
  *     data.c     job.maps
@@ -267,6 +269,7 @@ typedef struct hm_errand {
     hm_str input;       /* JSON */
     int64_t timeout_ms; /* 0 for none */
     bool detached;
+    hm_quota_keys quota_keys;
 } hm_errand;
 
 bool hm_eval_errand(hm_errand *out, hm_visit *visit, hm_error *err);
@@ -285,6 +288,9 @@ bool hm_sends_children(const hm_visit *visit);
 /* Every try begins and ends in these two, once each. A lost task is sent again within its try. */
 void hm_begin_try(hm_visit *visit, hm_str input);
 void hm_end_try(hm_visit *visit);
+
+/* The part of hm_begin_try that comes after any wait under a limit. */
+void hm_make_try(hm_visit *visit, hm_str input);
 
 /* Gives the present try a reply. A failure that is not `final` may be tried again. */
 void hm_answer_try(hm_visit *visit, hm_response response, bool final);
@@ -333,6 +339,24 @@ void hm_note_failure(hm_turn *turn, int64_t index, const hm_record *entry);
 /* Makes a failed job run again, or says why not. */
 bool hm_reopen(hm_turn *turn, hm_error *err);
 hm_handler hm_on_reopen;
+
+/* The part of hm_reopen that comes after any wait under a limit. */
+void hm_reopen_runs(hm_turn *turn);
+
+/* limit.c */
+
+bool hm_eval_quota_keys(hm_quota_keys *out, hm_visit *visit, const hm_quota *quota, hm_error *err);
+
+/*
+ * False if there is no limit. Otherwise the job or the try joins a line, and hm_on_granted goes on
+ * with it. That wait is the job's only branch.
+ */
+bool hm_hold_job(hm_visit *trigger);
+bool hm_hold_try(hm_visit *visit, hm_str input);
+hm_handler hm_on_granted;
+
+/* At the end of a turn, gives back the permits of the tries that are over, and of the job. */
+void hm_return_permits(hm_turn *turn);
 
 /* schedule.c */
 

@@ -24,6 +24,8 @@ static const struct {
                                     "with HINCRBY" },
     [HM_AILMENT_TIMER] = { "timer", "it does no harm, and goes when it is due" },
     [HM_AILMENT_WAIT] = { "wait", "it does no harm, and goes when a signal passes it by" },
+    [HM_AILMENT_SLOT] = { "slot", "remove the job's member from that set with ZREM; the line "
+                                  "moves on when the next job joins or leaves it" },
     [HM_AILMENT_ROW] = { "row", "an answer to it would wake nothing; cancel it with \"hotmeshctl "
                                 "escalation cancel\"" },
     [HM_AILMENT_KEY] = { "key", "delete the key; nothing can be sent through it until then" },

@@ -29,6 +29,7 @@ typedef enum hm_ailment {
     HM_AILMENT_TALLY,
     HM_AILMENT_TIMER,
     HM_AILMENT_WAIT,
+    HM_AILMENT_SLOT,
     HM_AILMENT_ROW,
     HM_AILMENT_KEY,
     HM_AILMENT_POSTGRES,
@@ -104,7 +105,8 @@ bool hm_examine_servers(hm_exam *exam, hm_error *err);
 bool hm_sweep_store(hm_exam *exam, hm_error *err);
 
 /* judge.c */
-hm_judge hm_judge_job, hm_judge_index_entry, hm_judge_timer, hm_judge_wait, hm_judge_row;
+hm_judge hm_judge_job, hm_judge_index_entry, hm_judge_timer, hm_judge_wait, hm_judge_slot,
+    hm_judge_row;
 
 /* exam.c. The first keeps copies of the cases that fail, and the second decides on those. */
 bool hm_exam_try(hm_exam *exam, hm_cases cases, hm_error *err);

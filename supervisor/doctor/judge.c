@@ -1,5 +1,6 @@
 /* What must hold of a job, and of each thing that names one. */
 #include "engine/store/keys.h"
+#include "engine/store/lines.h"
 #include "scout/match.h"
 #include "supervisor/doctor/exam.h"
 
@@ -86,12 +87,28 @@ static hm_claim *stranded(hm_hearing *h, const hm_moment *run, const char *what,
     return made;
 }
 
+/* Once it is granted, only the event that says so can wake the job. `run` is none for the job. */
+static void needs_place_in_line(hm_hearing *h, hm_str run, const hm_permits *permits)
+{
+    hm_standing at =
+        hm_standing_of(h->exam->store, &h->job, run, hm_permits_awaited(h->arena, permits));
+    hm_claim *made =
+        claim(h, HM_AILMENT_STRANDED,
+              hm_join(h->arena, "job \"%S\" has lost its place in \"%S\"", h->job.jid, at.line));
+
+    made->moment = permits->awaited;
+    made->excusable = true;
+    unless(made, is_above_zero, "ZSCORE %S %S", at.line, at.member);
+}
+
 static bool needs_task(hm_hearing *h, const hm_moment *run, hm_error *err)
 {
     const hm_record *entry = run->record;
 
     (void)err;
-    if (entry->due_ms) {
+    if (entry->permits.awaited) {
+        needs_place_in_line(h, entry->name, &entry->permits);
+    } else if (entry->due_ms) {
         unless_timer(stranded(h, run, "a retry on ", entry->topic), h, HM_EVENT_RETRY,
                      address_of(h, run));
     } else if (!entry->replies) { /* after a pending reply, anyone may send the next */
@@ -162,7 +179,9 @@ static const struct waker {
 
 static bool judge_running_job(hm_hearing *h, hm_error *err)
 {
-    if (!h->open.count) {
+    if (h->job.life.permits.awaited) {
+        needs_place_in_line(h, HM_NO_STR, &h->job.life.permits);
+    } else if (!h->open.count) {
         hm_claim *made =
             claim(h, HM_AILMENT_STRANDED,
                   hm_join(h->arena, "job \"%S\" is running, but has no open run and no event",
@@ -279,6 +298,43 @@ bool hm_judge_wait(hm_hearing *h, hm_error *err)
     (void)err;
     if (made)
         unless_removed(made, h->subject);
+    return true;
+}
+
+/* A rate's permit that has been used goes by itself. */
+static bool is_absent_or_used(const hm_resp *score)
+{
+    return hm_resp_int(score, -1) < 0;
+}
+
+static bool has_permit(const hm_hearing *h, hm_str run, const hm_permits *permits)
+{
+    const hm_str both[] = { permits->slot, permits->pass };
+
+    for (size_t i = 0; i < HM_COUNT(both); i++)
+        if (both[i].ptr && hm_str_eq(h->subject->member,
+                                     hm_standing_of(h->exam->store, &h->job, run, both[i]).member))
+            return true;
+    return false;
+}
+
+bool hm_judge_slot(hm_hearing *h, hm_error *err)
+{
+    const hm_case *subject = h->subject;
+    bool held = h->lack.ptr || has_permit(h, HM_NO_STR, &h->job.life.permits);
+
+    (void)err;
+    HM_EACH (run, h->open)
+        held |= has_permit(h, run->record->name, &run->record->permits);
+    if (held)
+        return true;
+
+    hm_claim *made =
+        claim(h, HM_AILMENT_SLOT,
+              hm_join(h->arena, "a place in \"%S\" is kept for job \"%S\", which %s", subject->key,
+                      subject->jid, h->job.exists ? "no longer needs it" : "does not exist"));
+    made->excusable = true;
+    unless(made, is_absent_or_used, "ZSCORE %S %S", subject->key, subject->member);
     return true;
 }
 

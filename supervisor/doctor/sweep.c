@@ -43,6 +43,16 @@ static void read_wait(hm_case *subject, hm_arena *arena)
     read_event(subject, hm_match_member_event(arena, subject->member), arena);
 }
 
+/* LIMIT PARTITION EVENT */
+static void read_place(hm_case *subject, hm_arena *arena)
+{
+    hm_str text = subject->member;
+
+    hm_str_cut(&text, ' ');
+    hm_str_cut(&text, ' ');
+    read_event(subject, text, arena);
+}
+
 static bool is_last_page(const hm_resp *scan)
 {
     return !scan->count || hm_str_is(hm_resp_at(scan, 0)->text, "0");
@@ -77,7 +87,7 @@ static bool sweep_set(hm_exam *exam, hm_case pattern, member_reader *read, hm_er
     return ok;
 }
 
-/* NS:{P}:j:APP:ID and NS:{P}:jobs:APP:STATE:TOPIC */
+/* NS:{P}:j:APP:ID, NS:{P}:jobs:APP:STATE:TOPIC and NS:{signals}:line:APP:LINE */
 static bool try_keys(hm_exam *exam, const hm_resp *keys, hm_arena *arena, hm_error *err)
 {
     hm_cases jobs = { 0 };
@@ -97,6 +107,9 @@ static bool try_keys(hm_exam *exam, const hm_resp *keys, hm_arena *arena, hm_err
         subject.judge = hm_judge_index_entry;
         if (hm_str_is(kind, "jobs") && !sweep_set(exam, subject, read_index_entry, err))
             return false;
+        subject.judge = hm_judge_slot;
+        if (hm_str_is(kind, "line") && !sweep_set(exam, subject, read_place, err))
+            return false;
     }
     exam->jobs += (int64_t)jobs.count;
     return hm_exam_try(exam, jobs, err);
@@ -109,7 +122,7 @@ static bool sweep_jobs(hm_exam *exam, hm_arena *page, hm_error *err)
     const hm_resp *scan;
 
     do {
-        hm_redis_queue(exam->redis, "SCAN %S MATCH %s:{[0-9]*}:j* COUNT " PAGE, cursor,
+        hm_redis_queue(exam->redis, "SCAN %S MATCH %s:{*}:[jl]* COUNT " PAGE, cursor,
                        exam->store->space);
         hm_arena_reset(page);
         if (!hm_redis_receive(&scan, exam->redis, page, err) ||

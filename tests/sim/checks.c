@@ -108,7 +108,8 @@ static void check_status(sim *s, job *j, hm_draft *draft)
 
     /* What was deferred before an early end still comes, and is dropped. */
     int64_t status = draft->life.status;
-    int64_t branches = (int64_t)j->open.count + (status > 0 ? j->deferred : 0);
+    int64_t branches = (int64_t)j->open.count + (status > 0 ? j->deferred : 0) +
+                       (draft->life.permits.awaited != 0);
     if (HM_MAX(status, 0) != branches)
         violation(s, "job %s has the status %lld and %lld open branches", j->jid.ptr,
                   (long long)status, (long long)branches);
@@ -141,6 +142,7 @@ void check_decision(sim *s, job *j, hm_decision *decision, const hm_event *event
         j->deferred -= branches_in(event->body);
     }
     check_effects(s, j, decision);
+    check_limits(s, decision);
     if (draft->exists)
         check_status(s, j, draft);
     if (!draft->exists || draft->life.status <= 0)
@@ -158,6 +160,8 @@ void check_nothing_is_left(const sim *s)
             violation(s, "job %s never %s", j->jid.ptr, j->ended ? "expires" : "ends");
     if (s->waits.count)
         violation(s, "a wait is left behind: %s", s->waits.items[0].address.ptr);
+    if (s->places.count)
+        violation(s, "a permit is left behind: %s", s->places.items[0].text.ptr);
     if (s->idle_tasks.count)
         violation(s, "a task is left behind: %s", s->idle_tasks.items[0].text.ptr);
 }

@@ -27,7 +27,7 @@ static void simulate(uint64_t seed, bool verbose, totals *sum)
 {
     hm_arena arena = { 0 };
     sim calm = { .seed = seed, .verbose = verbose, .totals = sum, .arena = &arena };
-    hm_str manifest = generate_manifest(seed, &arena);
+    hm_str manifest = add_limits(generate_manifest(seed, &arena), seed, &arena);
 
     if (verbose)
         puts(manifest.ptr);

@@ -89,6 +89,8 @@ static void open_wait(sim *s, const hm_event *event)
 
 void serve_signal_log(sim *s, const hm_event *event)
 {
+    if (serve_line(s, event))
+        return;
     if (hm_str_is(event->kind, HM_EVENT_SIGNAL)) {
         offer(s, event->body);
         return;

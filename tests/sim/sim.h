@@ -5,6 +5,7 @@
  *     engine.c   loads jobs, gives them turns and commits
  *     workers.c  answers tasks
  *     scout.c    matches signals with waits
+ *     limits.c   plays concurrency and rate
  *     checks.c   the invariants
  *
  * Every choice comes from the seed, so a run can be repeated exactly.
@@ -51,6 +52,13 @@ typedef struct kept_signal {
     hm_value signal;
 } kept_signal;
 
+/* A permit in its line. */
+typedef struct place {
+    hm_str line, jid, run, text;
+    hm_permit permit;
+    bool granted, used;
+} place;
+
 typedef struct job {
     hm_str jid;
     hm_job stored, cached;
@@ -87,6 +95,7 @@ typedef struct sim {
     HM_VECTOR(task) tasks, idle_tasks;
     HM_VECTOR(wait) waits;
     HM_VECTOR(kept_signal) kept;
+    HM_VECTOR(place) places;
 
     hm_map happened; /* the effects that may happen only once */
     outcome outcome;
@@ -124,6 +133,17 @@ void work_on(sim *s, task *t);
 /* scout.c */
 
 void serve_signal_log(sim *s, const hm_event *event);
+
+/* limits.c */
+
+/* Gives some of a manifest's graphs and workers a `concurrency` or a `rate`. */
+hm_str add_limits(hm_str manifest, uint64_t seed, hm_arena *arena);
+
+/* False if the event is not a permit's. */
+bool serve_line(sim *s, const hm_event *event);
+
+/* That each task which a decision sends has its permits. */
+void check_limits(const sim *s, const hm_decision *decision);
 
 /* checks.c */
 

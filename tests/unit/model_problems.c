@@ -163,12 +163,8 @@ END_TEST
 START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
 {
     static const char *const manifests[] = {
-        GRAPH("", "concurrency: {limit: 1}"),
-        GRAPH("", "rate: {limit: 1}"),
         WORKER("join: all"),
         WORKER("each: {items: []}"),
-        WORKER("concurrency: {limit: 1}"),
-        WORKER("rate: {limit: 1}"),
     };
 
     for (size_t i = 0; i < HM_COUNT(manifests); i++)

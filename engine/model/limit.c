@@ -1,0 +1,82 @@
+/* `concurrency` and `rate`, of a graph or of a worker. */
+#include "engine/model/compiler.h"
+
+#include "common/calendar.h"
+
+static void read_count(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    int *count = member;
+
+    if (!hm_node_is(entry->node, HM_NUMBER) || !hm_code_of(count, entry->node->value) || *count < 1)
+        hm_refuse(c->critic, entry->node->place, "\"limit\" must be a whole number from 1");
+}
+
+static void read_period(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    int64_t *ms = member;
+    hm_error err;
+
+    if (!hm_duration_parse(ms, hm_node_label(c->scratch, entry->node), &err) || *ms <= 0)
+        hm_refuse(c->critic, entry->node->place,
+                  "\"per\" must be seconds above 0, or a duration such as 250ms, 1s or 5m");
+}
+
+static void read_key(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    hm_read_scalar_expr(c, entry, member);
+    if (hm_node_is(entry->node, HM_STRING) && !hm_is_computed(entry->node))
+        hm_caution(c->critic, entry->node->place,
+                   "this key is the same for every job; a path is written in braces, as in "
+                   "'{order.output.data.customer}'");
+}
+
+static const hm_key concurrency_keys[] = {
+    { "limit", read_count, offsetof(hm_limit, count), 0, HM_EVERY_KIND },
+    { "key", read_key, offsetof(hm_limit, key), 0, 0 },
+    { 0 },
+};
+
+static const hm_key rate_keys[] = {
+    { "limit", read_count, offsetof(hm_limit, count), 0, HM_EVERY_KIND },
+    { "per", read_period, offsetof(hm_limit, per_ms), 0, HM_EVERY_KIND },
+    { "key", read_key, offsetof(hm_limit, key), 0, 0 },
+    { 0 },
+};
+
+void hm_read_limit(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    bool rate = hm_str_is(entry->key, "rate");
+    hm_keyed keyed = { .keys = rate ? rate_keys : concurrency_keys,
+                       .noun = rate ? "a rate" : "a concurrency limit" };
+
+    if (hm_node_is(entry->node, HM_OBJECT))
+        hm_read_keys(c, entry, keyed, member);
+    else
+        hm_refuse(c->critic, entry->node->place, "\"%.*s\" must be an object, as in { limit: 5%s }",
+                  HM_NAME(entry->key), rate ? ", per: 1s" : "");
+}
+
+static void warn_of_recursion(hm_compiler *c, const hm_node_entry *entry)
+{
+    const hm_graph *graph = c->graph->graph;
+
+    HM_EACH (each, graph->activities)
+        if ((*each)->type == HM_AWAIT && !(*each)->await && (*each)->literal_topic.ptr &&
+            hm_str_eq((*each)->literal_topic, graph->subscribes))
+            hm_caution(c->critic, entry->place,
+                       "\"%.*s\" awaits a job of this same graph, which may wait for ever for the "
+                       "slot that its parent holds; give the limit a key that tells them apart",
+                       HM_NAME((*each)->id));
+}
+
+/* A graph's key is evaluated in its trigger's step. */
+void hm_read_graph_limit(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    const hm_limit *limit = member;
+
+    c->draft = c->graph->trigger;
+    hm_read_limit(c, entry, member);
+    c->draft = NULL;
+    if (limit->count && !limit->per_ms && !limit->key)
+        warn_of_recursion(c, entry);
+}
