@@ -5,12 +5,14 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import eventually
+from harness import Json, eventually
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        collector = self.server.collector
+    server: "Collector"
+
+    def do_POST(self) -> None:
+        collector = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         collector.requests.append((self.path, self.headers, body))
         collector.awake.wait()
@@ -22,28 +24,29 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-    def log_message(self, *_):
+    def log_message(self, *_: Json) -> None:
         pass
 
 
-class Collector:
-    def __init__(self):
-        self.requests, self.spans, self.status = [], [], 200
+class Collector(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.requests: list[Json] = []
+        self.spans: list[Json] = []
+        self.status = 200
         self.awake = threading.Event()
         self.awake.set()
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.server.collector = self
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
-        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
-    def close(self):
+    def close(self) -> None:
         self.awake.set()
-        self.server.shutdown()
-        self.server.server_close()
+        self.shutdown()
+        self.server_close()
 
-    def trace(self, trace_id, count):
+    def trace(self, trace_id: str, count: int) -> list[Json]:
         """A trace's spans, once there are that many."""
-        def found():
+        def found() -> list[Json]:
             return [span for span in self.spans if span["traceId"] == trace_id]
         try:
             eventually(lambda: len(found()) >= count, f"{count} spans")
@@ -52,11 +55,11 @@ class Collector:
         return found()
 
 
-def attributes(span):
+def attributes(span: Json) -> dict[str, Json]:
     return {each["key"]: each["value"] for each in span["attributes"]}
 
 
-def edges(spans):
+def edges(spans: list[Json]) -> list[tuple[str, str]]:
     """(name, parent's name) of each span, sorted; an id where the parent is not among them."""
     names = {span["spanId"]: span["name"] for span in spans}
     assert len(names) == len(spans), "two spans have one id"

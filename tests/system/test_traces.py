@@ -59,7 +59,8 @@ app:
 WORKERS = r"""
 apps = [ "shop.yaml" ];
 workers = (
-  { app = "shop"; topic = "env"; command = [ "sh", "-c", "echo \"{\\\"seen\\\":\\\"$TRACEPARENT\\\"}\"" ]; },
+  { app = "shop"; topic = "env";
+    command = [ "sh", "-c", "echo \"{\\\"seen\\\":\\\"$TRACEPARENT\\\"}\"" ]; },
   { app = "shop"; topic = "broken"; command = [ "sh", "-c", "echo no luck >&2; exit 1" ]; } );
 """
 
@@ -197,8 +198,9 @@ def test_sampling_and_debug_follow_a_reload_and_off_is_off(new_system, collector
     caller = ("--traceparent", f"00-{TRACE}-{SPAN}-01")
     assert trace_of(system, "payment") == NO_TRACE
     assert trace_of(system, "payment", *caller) == TRACE
+    found = set(edges(collector.trace(TRACE, 7)))
     assert {("FANOUT/shop/pay", "JOB/shop/payment/1"),
-            ("FANIN/shop/charge/env", "WORKER/shop/charge/1")} < set(edges(collector.trace(TRACE, 7)))
+            ("FANIN/shop/charge/env", "WORKER/shop/charge/1")} < found
 
     system.configure(WORKERS)
     system.ok("reload")
