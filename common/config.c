@@ -184,7 +184,7 @@ bool hm_config_load(hm_config *out, const char *path, hm_error *err)
     if (hm_config_file_open(&file, path, &scratch, err)) {
         hm_given root = { out, &file, config_root_setting(&file.tree), &hm_config_root, "" };
 
-        ok = hm_read_group(out, &root, err) && place_sockets(out, err) &&
+        ok = hm_config_root.read(out, &root, err) && place_sockets(out, err) &&
              derive_redis_url(out, &root, err) && derive_postgres_url(out, &root, err);
     }
     hm_config_file_close(&file);

@@ -13,8 +13,12 @@
 
 typedef HM_VECTOR(const char *) hm_names;
 
-typedef enum hm_protocol { HM_PROTOCOL_ONCE, HM_PROTOCOL_LINES } hm_protocol;
+typedef enum hm_protocol { HM_PROTOCOL_ONCE, HM_PROTOCOL_LINES, HM_PROTOCOL_WORKFLOW } hm_protocol;
 
+/* Before a workflow's name in its queue's, so that an activity may have the same name. */
+#define HM_WORKFLOW_QUEUE "workflow/"
+
+/* An entry of `workers`, or of `workflows`, whose topics are then those queues. */
 typedef struct hm_worker_config {
     const char *name; /* default: its first topic */
     const char *app;

@@ -257,10 +257,29 @@ static bool read_worker(hm_worker_config *worker, const hm_given *given, hm_erro
     return true;
 }
 
-static bool read_workers(void *field, const hm_given *given, hm_error *err)
+static bool read_workflow_names(void *field, const hm_given *given, hm_error *err)
 {
-    hm_config *config = field;
+    hm_names *queues = field;
 
+    if (!read_topics(queues, given, err))
+        return false;
+    HM_EACH (name, *queues)
+        *name = hm_join(&given->config->arena, HM_WORKFLOW_QUEUE "%s", *name).ptr;
+    return true;
+}
+
+static bool read_workflow(hm_worker_config *worker, const hm_given *given, hm_error *err)
+{
+    worker->protocol = HM_PROTOCOL_WORKFLOW;
+    if (config_setting_is_group(given->node) && !hm_given_member(given, "name").node)
+        return hm_given_fail(given, err, "has an entry with no \"name\"");
+    return read_worker(worker, given, err);
+}
+
+typedef bool entry_fn(hm_worker_config *worker, const hm_given *given, hm_error *err);
+
+static bool read_entries(hm_config *config, const hm_given *given, entry_fn *read, hm_error *err)
+{
     if (!config_setting_is_list(given->node) && !config_setting_is_array(given->node))
         return hm_given_fail(given, err, "must be a list of groups, ( { ... }, { ... } )");
     for (int i = 0; i < config_setting_length(given->node); i++) {
@@ -272,10 +291,42 @@ static bool read_workers(void *field, const hm_given *given, hm_error *err)
             .processes = 1,
         };
 
-        if (!read_worker(&worker, &entry, err))
+        if (!read(&worker, &entry, err))
             return false;
         HM_PUSH(&config->arena, config->workers, worker);
     }
+    return true;
+}
+
+static bool read_workers(void *field, const hm_given *given, hm_error *err)
+{
+    return read_entries(field, given, read_worker, err);
+}
+
+static bool read_workflows(void *field, const hm_given *given, hm_error *err)
+{
+    return read_entries(field, given, read_workflow, err);
+}
+
+static bool is_name_taken(const hm_config *config, const char *name)
+{
+    HM_EACH (worker, config->workers)
+        if (strcmp(worker->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* A workflow's processes go by its own name, or where a worker has that, by its queue's. */
+static bool read_root(void *field, const hm_given *given, hm_error *err)
+{
+    hm_config *config = field;
+
+    if (!hm_read_group(field, given, err))
+        return false;
+    HM_EACH (worker, config->workers)
+        if (worker->protocol == HM_PROTOCOL_WORKFLOW &&
+            !is_name_taken(config, worker->name + strlen(HM_WORKFLOW_QUEUE)))
+            worker->name += strlen(HM_WORKFLOW_QUEUE);
     return true;
 }
 
@@ -336,6 +387,18 @@ static const hm_setting worker_rows[] = {
     { 0 },
 };
 
+static const hm_setting workflow_rows[] = {
+    { "name", read_workflow_names, IN_WORKER(topics) },
+    { "app", read_id, IN_WORKER(app) },
+    { "command", read_command, IN_WORKER(command) },
+    { "env", read_env, IN_WORKER(env) },
+    { "directory", hm_read_path, IN_WORKER(directory) },
+    { "user", hm_read_text, IN_WORKER(user) },
+    { "concurrency", hm_read_int, IN_WORKER(concurrency), .min = 1, .max = MAX_CONCURRENCY },
+    { "processes", hm_read_int, IN_WORKER(processes), .max = HM_MAX_PROCESSES },
+    { 0 },
+};
+
 static const hm_setting log_rows[] = {
     { "file", hm_read_path, AT(log.file) },
     { "level", hm_read_choice, AT(log.level),
@@ -365,6 +428,7 @@ static const hm_setting root_rows[] = {
     { "postgres", hm_read_group, .members = postgres_rows },
     { "engine", hm_read_group, .members = engine_rows },
     { "workers", read_workers, .members = worker_rows },
+    { "workflows", read_workflows, .members = workflow_rows },
     { "log", read_log, .members = log_rows },
     { "limits", hm_read_group, .members = limit_rows },
     { "stop_timeout", hm_read_duration, AT(stop_timeout_ms), .max = HM_DAY_MS },
@@ -376,9 +440,8 @@ static const hm_setting root_rows[] = {
     { "dead_letter_retention", hm_read_duration, AT(settings.dead_letter_retention_ms),
       .min = HM_SECOND_MS },
     { "http", .read = refuse_unbuilt },
-    { "workflows", .read = refuse_unbuilt },
     { "telemetry", hm_read_telemetry, .members = hm_telemetry_rows },
     { 0 },
 };
 
-const hm_setting hm_config_root = { "", hm_read_group, .members = root_rows };
+const hm_setting hm_config_root = { "", read_root, .members = root_rows };

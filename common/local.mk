@@ -2,7 +2,8 @@ include_HEADERS = common/include/hotmesh.h
 pkginclude_HEADERS = \
 	common/include/hotmesh/base.h \
 	common/include/hotmesh/client.h \
-	common/include/hotmesh/worker.h
+	common/include/hotmesh/worker.h \
+	common/include/hotmesh/workflow.h
 
 libcore_la_SOURCES += \
 	common/arena.c common/arena.h \

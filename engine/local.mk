@@ -12,6 +12,7 @@ libcore_la_SOURCES += \
 	engine/client/deploy.c engine/client/deploy.h \
 	engine/client/describe.c \
 	engine/client/export.c \
+	engine/client/export_workflow.c \
 	engine/client/flight.c engine/client/flight.h \
 	engine/client/history.c engine/client/history.h \
 	engine/client/ids.c \
@@ -28,9 +29,11 @@ libcore_la_SOURCES += \
 	engine/client/survey.c engine/client/survey.h \
 	engine/client/wait.c \
 	engine/client/watch.c \
+	engine/client/workflows.c \
 	engine/engine.c engine/engine.h \
 	engine/hold.c engine/hold.h \
 	engine/partition.c engine/partition.h \
+	engine/step/ask.c engine/step/ask.h \
 	engine/step/await.c \
 	engine/step/backoff.c \
 	engine/step/cancel.c \
@@ -39,6 +42,7 @@ libcore_la_SOURCES += \
 	engine/step/cycle.c \
 	engine/step/data.c \
 	engine/step/draft.c engine/step/draft.h \
+	engine/step/entity.c \
 	engine/step/escalation.c \
 	engine/step/event.c engine/step/event.h \
 	engine/step/flow.c \
@@ -63,10 +67,13 @@ libcore_la_SOURCES += \
 	engine/step/try.c \
 	engine/step/turn.c engine/step/turn.h \
 	engine/step/worker.c \
+	engine/step/workflow.c engine/step/workflow.h engine/step/workflow_steps.c \
+	engine/step/workflow_history.c engine/step/workflow_history.h \
 	engine/store/catalog.c engine/store/catalog.h \
 	engine/store/keys.c engine/store/keys.h \
 	engine/store/lines.c engine/store/lines.h \
 	engine/store/load.c engine/store/load.h \
+	engine/store/register.c engine/store/register.h \
 	engine/store/measures.c engine/store/measures.h \
 	engine/store/plan.c engine/store/plan.h \
 	engine/store/starts.c engine/store/starts.h \
@@ -76,6 +83,7 @@ engine_lua = \
 	engine/client/resend.lua \
 	engine/client/send.lua \
 	engine/store/deploy.lua \
+	engine/store/register.lua \
 	engine/store/start.lua \
 	engine/store/tasks.lua
 BUILT_SOURCES += $(engine_lua:.lua=.inc)

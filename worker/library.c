@@ -7,7 +7,7 @@
 
 #include "common/clock.h"
 #include "common/roster.h"
-#include "worker/intake/intake.h"
+#include "worker/durable/recall.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -25,6 +25,7 @@ enum {
 typedef struct route {
     hm_handler_fn *handler;
     void *context;
+    hm_flow_fn *workflow; /* in place of those */
 } route;
 
 struct hm_worker {
@@ -35,6 +36,7 @@ struct hm_worker {
     void *notice_context;
     atomic_bool stopping;
     int wake_fd;
+    hm_recall *recall; /* once there is a workflow */
 
     pthread_mutex_t lock;
     hm_intake *intake;
@@ -119,6 +121,7 @@ void hm_worker_close(hm_worker *worker)
 {
     if (!worker)
         return;
+    hm_recall_free(worker->recall);
     close(worker->wake_fd);
     pthread_mutex_destroy(&worker->lock);
     hm_arena_free(&worker->memory);
@@ -128,7 +131,16 @@ void hm_worker_close(hm_worker *worker)
 void hm_worker_handle(hm_worker *worker, const char *topic, hm_handler_fn *handler, void *context)
 {
     HM_PUSH(&worker->memory, worker->setup.topics, keep(worker, topic ? topic : ""));
-    HM_PUSH(&worker->memory, worker->routes, (route){ handler, context });
+    HM_PUSH(&worker->memory, worker->routes, (route){ handler, context, NULL });
+}
+
+void hm_worker_workflow(hm_worker *worker, const char *name, hm_flow_fn *run)
+{
+    if (!worker->recall)
+        worker->recall = hm_recall_new(&worker->setup);
+    HM_PUSH(&worker->memory, worker->setup.topics,
+            name && *name ? hm_join(&worker->memory, HM_WORKFLOW_QUEUE "%s", name).ptr : "");
+    HM_PUSH(&worker->memory, worker->routes, (route){ .workflow = run });
 }
 
 void hm_worker_stop(hm_worker *worker)
@@ -225,6 +237,22 @@ static bool start_keeper(pthread_t *out, hm_worker *worker, hm_error *err)
     return !problem || hm_fail(err, HM_FAILED, "cannot start a thread: %s", strerror(problem));
 }
 
+static void run_workflow(call *current, hm_recall *recall, hm_flow_fn *run, size_t limit)
+{
+    hm_replay *replay;
+    hm_value result;
+    hm_error err;
+
+    if (!hm_recall_begin(&replay, recall, current->delivery, limit, current->arena, &err)) {
+        hm_task_fail(&current->task, err.code, "%s", err.message);
+        return;
+    }
+
+    bool ok = hm_flow_call(&result, &replay->flow, run, hm_replay_input(replay), &err);
+    hm_task_reply(&current->task, hm_replay_finish(replay, result, ok ? NULL : &err).ptr, NULL);
+    hm_recall_end(replay);
+}
+
 static void run_handler(hm_worker *worker, hm_delivery *delivery, hm_arena *arena)
 {
     const route *to = &worker->routes.items[delivery->topic];
@@ -239,9 +267,13 @@ static void run_handler(hm_worker *worker, hm_delivery *delivery, hm_arena *aren
         .delivery = delivery,
         .arena = arena,
     };
+    size_t limit = hm_intake_limit(worker->intake);
 
     pthread_mutex_unlock(&worker->lock);
-    to->handler(&current.task, to->context);
+    if (to->workflow)
+        run_workflow(&current, worker->recall, to->workflow, limit);
+    else
+        to->handler(&current.task, to->context);
     pthread_mutex_lock(&worker->lock);
     hm_intake_reply(worker->intake, delivery, current.status, current.code, current.data);
     hm_arena_reset(arena);

@@ -26,6 +26,19 @@ libcore_la_SOURCES += \
 	worker/command/warden.c worker/command/warden.h \
 	worker/role.c worker/role.h
 
+# Durable workflows: the C API, and the line protocol.
+libcore_la_SOURCES += \
+	worker/durable/api.c \
+	worker/durable/command.c \
+	worker/durable/dialogue.c worker/durable/dialogue.h \
+	worker/durable/flow.h \
+	worker/durable/program.c worker/durable/program.h \
+	worker/durable/recall.c worker/durable/recall.h \
+	worker/durable/rehearse.c worker/durable/rehearse.h \
+	worker/durable/remote.c \
+	worker/durable/replay.c worker/durable/replay.h \
+	worker/durable/serve.c
+
 bin_PROGRAMS += hotmesh-worker
 hotmesh_worker_SOURCES = worker/main.c
 hotmesh_worker_LDADD = libcore.la

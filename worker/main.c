@@ -15,6 +15,7 @@ typedef struct arguments {
     const char *config, *redis, *space;
     int64_t stop_timeout_ms; /* -1 unless given */
     hm_worker_config worker;
+    hm_names workflows;
     bool help, version;
 } arguments;
 
@@ -38,6 +39,8 @@ static const struct option_row {
     { "namespace", 0, "NAME", "default: the file's, else hmsh", read_text, AT(space) },
     { "app", 0, "APP", "the app whose tasks to take", read_text, AT(worker.app) },
     { "topic", 0, "TOPIC", "repeat it to serve several", read_list, AT(worker.topics) },
+    { "workflow", 0, "NAME", "in place of topics; repeat it to serve several", read_list,
+      AT(workflows) },
     { "protocol", 0, "NAME", "once (default): a process for each task; lines: one for all",
       read_protocol, AT(worker.protocol) },
     { "concurrency", 0, "N", "tasks at once; default: 1", read_concurrency,
@@ -112,7 +115,7 @@ static bool read_duration(void *field, const char *value, arguments *args, hm_er
 static void print_help(void)
 {
     puts("usage: hotmesh-worker [OPTION]... --app APP --topic TOPIC -- COMMAND [ARGUMENT]...\n\n"
-         "Serves a topic's tasks with any program, until SIGTERM.\n");
+         "Serves a topic's tasks, or a workflow's runs, with any program, until SIGTERM.\n");
     for (size_t i = 0; i < HM_COUNT(options); i++) {
         const struct option_row *row = &options[i];
         int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
@@ -175,8 +178,15 @@ static bool read_options(arguments *args, int argc, char **argv, hm_error *err)
     return true;
 }
 
-static bool check_arguments(const arguments *args, hm_error *err)
+static bool check_arguments(arguments *args, hm_error *err)
 {
+    if (args->workflows.count && (args->worker.topics.count || args->worker.protocol))
+        return hm_fail(err, HM_INVALID, "--workflow goes with neither --topic nor --protocol");
+    HM_EACH (name, args->workflows) {
+        args->worker.protocol = HM_PROTOCOL_WORKFLOW;
+        HM_PUSH(&args->memory, args->worker.topics,
+                hm_join(&args->memory, HM_WORKFLOW_QUEUE "%s", *name).ptr);
+    }
     if (!args->worker.app)
         return hm_fail(err, HM_INVALID, "--app is missing; see --help");
     if (!args->worker.topics.count)

@@ -11,6 +11,7 @@
 static const hm_protocol_ops *const protocols[] = {
     [HM_PROTOCOL_ONCE] = &hm_protocol_once,
     [HM_PROTOCOL_LINES] = &hm_protocol_lines,
+    [HM_PROTOCOL_WORKFLOW] = &hm_protocol_workflow,
 };
 
 /* The order of the descriptors that are polled. */

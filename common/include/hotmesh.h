@@ -9,5 +9,6 @@
 #include <hotmesh/doctor.h>
 #include <hotmesh/escalation.h>
 #include <hotmesh/worker.h>
+#include <hotmesh/workflow.h>
 
 #endif

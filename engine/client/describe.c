@@ -1,6 +1,7 @@
 /* `describe`: what each open run of a job is waiting for. */
 #include "engine/client/history.h"
 #include "engine/client/lines.h"
+#include "engine/step/workflow_history.h"
 
 static void add_time_left(hm_buf *text, const hm_record *run, int64_t now_ms)
 {
@@ -90,6 +91,19 @@ static bool describe_held_job(hm_value list, hm_client *client, const hm_draft *
     return describe_run(list, client, job, &(hm_moment){ &wait, &trigger }, err);
 }
 
+/* A suspended function waits only through its steps, and a function's attempts count its runs. */
+static void present_functions(hm_history history, hm_arena *arena)
+{
+    HM_EACH (moment, history) {
+        if (hm_is_function(moment->record)) {
+            hm_function_note note = hm_function_note_of(moment->record, arena);
+
+            moment->record->open &= !note.awaits.ptr;
+            moment->record->attempt = note.failures;
+        }
+    }
+}
+
 static bool view_description(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
 {
     hm_arena *arena = job->arena;
@@ -101,6 +115,8 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
         !hm_history_read(&history, client, job, hm_maybe_open_runs(job), err) &&
         (!job->life.stuck.ptr || hm_client_was_cut_off(client, err)))
         return false;
+    if (job->head.workflow)
+        present_functions(history, arena);
     HM_EACH (moment, history)
         if (moment->record->open && !describe_run(open, client, job, moment, err))
             return false;

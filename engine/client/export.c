@@ -155,7 +155,7 @@ static hm_value describe_dependencies(hm_draft *job, hm_history history)
     return list;
 }
 
-static void add_edge(hm_arena *arena, hm_value edges, hm_str from, hm_str to)
+void hm_add_edge(hm_arena *arena, hm_value edges, hm_str from, hm_str to)
 {
     if (!hm_object_find(edges, from))
         hm_object_set(arena, edges, from, hm_array_new(arena));
@@ -177,9 +177,9 @@ static void add_graph(hm_arena *arena, hm_value result, const hm_graph *graph)
         const hm_activity *activity = *each;
 
         HM_EACH (transition, activity->transitions)
-            add_edge(arena, transitions, activity->id, transition->to->id);
+            hm_add_edge(arena, transitions, activity->id, transition->to->id);
         if (activity->ancestor)
-            add_edge(arena, cycles, activity->id, activity->ancestor->id);
+            hm_add_edge(arena, cycles, activity->id, activity->ancestor->id);
     }
 }
 
@@ -191,6 +191,10 @@ static bool view_export(hm_str *result, hm_client *client, hm_draft *job, hm_err
 
     if (!hm_history_read(&history, client, job, hm_draft_names(job), err))
         return false;
+    if (job->head.workflow) {
+        *result = hm_json_text(arena, hm_export_workflow(job, history));
+        return true;
+    }
     hm_set(arena, answer, "dependencies", describe_dependencies(job, history));
     hm_set(arena, answer, "process", describe_process(job, history));
     hm_set(arena, answer, "status", hm_string(hm_join(arena, "%I", job->life.status)));

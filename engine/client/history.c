@@ -1,5 +1,7 @@
 #include "engine/client/history.h"
 
+#include "engine/step/workflow_history.h"
+
 #include <stdlib.h>
 
 static int by_run(const void *left, const void *right)
@@ -21,6 +23,11 @@ bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs 
 
         if (!moment.record || moment.record->moved_to.ptr)
             continue;
+        if (job->head.workflow) {
+            moment.activity = hm_workflow_activity(moment.record, job->arena);
+            HM_PUSH(job->arena, *out, moment);
+            continue;
+        }
         if (!hm_catalog_load(&model, &client->catalog, job->app,
                              moment.record->version.ptr ? moment.record->version : job->head.hash,
                              job->arena, err))

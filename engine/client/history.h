@@ -19,4 +19,9 @@ typedef HM_VECTOR(hm_moment) hm_history;
 bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs names,
                      hm_error *err);
 
+/* export.c: adds to an object of lists, unless the edge is there. */
+void hm_add_edge(hm_arena *arena, hm_value edges, hm_str from, hm_str to);
+
+hm_value hm_export_workflow(hm_draft *job, hm_history history);
+
 #endif

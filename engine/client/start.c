@@ -2,6 +2,7 @@
 #include "common/suggest.h"
 #include "common/traceparent.h"
 #include "engine/client/flight.h"
+#include "engine/step/ask.h"
 #include "engine/store/starts.h"
 
 /* A script holds up all of Redis, so it must not be long. */
@@ -25,12 +26,30 @@ static bool parse_fields(hm_value *out, hm_client *client, const char *text, con
     return true;
 }
 
+static bool parse_policy(hm_launch *launch, hm_client *client, const char *text, hm_error *err)
+{
+    hm_value policy;
+
+    if (!text)
+        return true;
+    if (hm_model_graph(launch->model, launch->topic))
+        return hm_fail(err, HM_INVALID, "only a workflow is started with a retry policy");
+    if (!hm_client_parse(&policy, client, text, "the retry policy", err) ||
+        !hm_policy_check(policy, err))
+        return false;
+    launch->head.policy = hm_json_text(&client->arena, policy);
+    return true;
+}
+
 static bool suggest_topic(const hm_model *model, hm_str topic, hm_error *err)
 {
     hm_suggestion best = { .wanted = topic };
+    const char *workflow;
 
     HM_EACH (graph, model->graphs)
         hm_suggest(&best, (*graph)->subscribes);
+    for (size_t cursor = 0; (workflow = hm_map_next(model->workflows, &cursor));)
+        hm_suggest(&best, hm_str_of(workflow));
     return hm_fail(err, err->code, "%s%s", err->message, hm_did_you_mean(&best));
 }
 
@@ -61,7 +80,8 @@ static bool decide(hm_decision *out, hm_client *client, const hm_model *model,
                        "hexadecimal digits");
     if (!hm_client_parse(&launch.data, client, ticket->data, "the data", err) ||
         !parse_fields(&launch.search, client, options->search, "the search fields", "", err) ||
-        !parse_fields(&launch.marker, client, options->marker, "the marker fields", "-", err))
+        !parse_fields(&launch.marker, client, options->marker, "the marker fields", "-", err) ||
+        !parse_policy(&launch, client, options->retry, err))
         return false;
 
     /* Indexes are ordered by this, so one client's jobs must differ in it. */

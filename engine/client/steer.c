@@ -120,16 +120,32 @@ bool hm_reply(const char **out, hm_client *client, const char *metadata, const c
     return hm_client_call_app(out, client, try_reply, &r, err);
 }
 
+bool hm_begin_command(hm_buf *text, const char *jid, hm_error *err)
+{
+    hm_address address = { .jid = hm_str_of(jid) };
+
+    if (!address.jid.len || hm_utf8_valid_length(address.jid) < address.jid.len)
+        return hm_fail(err, HM_NOT_FOUND, "Job %.*s not found", HM_STR_ARG(address.jid));
+    hm_event_begin(text, &address);
+    return true;
+}
+
+bool hm_send_command(hm_str *result, hm_client *client, const hm_letter *letter, const char *jid,
+                     const char *kind, hm_buf *text, hm_error *err)
+{
+    *result = hm_client_pair(client, "jid", hm_str_of(jid));
+    return hm_letter_ask(letter, client, hm_partition_of(&client->store, hm_str_of(jid)),
+                         hm_event_label(&client->arena, kind, client->app), text, ENGINE, err);
+}
+
 static bool try_command(hm_str *result, hm_client *client, void *argument, hm_error *err)
 {
     const request *r = argument;
     const hm_interrupt_options *options = &r->interrupt;
-    hm_address address = { .jid = hm_str_of(r->target) };
     hm_buf text = { .arena = &client->arena };
 
-    if (!address.jid.len || hm_utf8_valid_length(address.jid) < address.jid.len)
-        return hm_fail(err, HM_NOT_FOUND, "Job %.*s not found", HM_STR_ARG(address.jid));
-    hm_event_begin(&text, &address);
+    if (!hm_begin_command(&text, r->target, err))
+        return false;
     hm_json_add_str(&text, "reason", hm_str_of(options->reason));
     if (options->code)
         hm_json_add_int(&text, "code", options->code);
@@ -137,9 +153,7 @@ static bool try_command(hm_str *result, hm_client *client, void *argument, hm_er
         hm_json_add_value(&text, "descend", hm_boolean(true));
     if (options->no_throw)
         hm_json_add_value(&text, "throw", hm_boolean(false));
-    *result = hm_client_pair(client, "jid", address.jid);
-    return hm_letter_ask(&r->letter, client, hm_partition_of(&client->store, address.jid),
-                         hm_event_label(&client->arena, r->kind, client->app), &text, ENGINE, err);
+    return hm_send_command(result, client, &r->letter, r->target, r->kind, &text, err);
 }
 
 static bool command(const char **out, hm_client *client, const char *kind, const char *jid,

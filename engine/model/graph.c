@@ -55,7 +55,7 @@ static void read_graphs(hm_compiler *c, const hm_node_entry *entry, void *member
 
     if (!hm_expect(c, entry, HM_ARRAY))
         return;
-    if (!entry->node->entries.count)
+    if (!entry->node->entries.count && c->limits) /* a stored one may have only workflows */
         hm_refuse(c->critic, entry->place, "the app needs at least one graph");
     HM_EACH (item, entry->node->entries) {
         hm_graph *graph = HM_NEW(c->arena, hm_graph);

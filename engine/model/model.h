@@ -232,7 +232,8 @@ typedef struct hm_model {
     HM_VECTOR(hm_rule *) rules;
     hm_map graphs_by_topic, activities_by_id;
     hm_map activities_by_symbol;
-    const hm_map *symbols; /* id to symbol, for the activities of all the app's versions */
+    const hm_map *symbols;   /* id to symbol, for the activities of all the app's versions */
+    const hm_map *workflows; /* each that the app has registered, to its name; may be NULL */
 } hm_model;
 
 typedef struct hm_problem {
@@ -275,6 +276,11 @@ static inline const hm_graph *hm_model_graph(const hm_model *model, hm_str topic
 static inline const hm_activity *hm_model_activity(const hm_model *model, hm_str id)
 {
     return hm_map_get(&model->activities_by_id, id);
+}
+
+static inline bool hm_model_has_workflow(const hm_model *model, hm_str name)
+{
+    return model->workflows && hm_map_get(model->workflows, name);
 }
 
 /* The first rule of a hook topic, or NULL. */

@@ -102,7 +102,7 @@ static hm_series *graph_series(hm_observer *observer, const hm_draft *draft)
 }
 
 static void note_step(hm_observer *observer, unconfirmed *notes, const hm_draft *draft,
-                      const hm_step *step)
+                      const hm_noted_step *step)
 {
     hm_series *series =
         hm_meter_series(&observer->meter, HM_OF_ACTIVITY, draft->app, step->activity->id);

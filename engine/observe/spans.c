@@ -125,7 +125,7 @@ static hm_value task_id(const writer *w, int64_t serial, int64_t attempt)
     return hm_string(hm_join(w->arena, "%S.%I.%I", w->draft->head.gid, serial, attempt));
 }
 
-static void write_activity_span(writer *w, span s, const hm_step *step, int leg)
+static void write_activity_span(writer *w, span s, const hm_noted_step *step, int leg)
 {
     static const char *const keys[] = { "aid", "atp", "stp", "ac", "au", "dad" };
     hm_value metadata = hm_record_metadata(w->draft, step->record, step->activity);
@@ -142,7 +142,7 @@ static void write_activity_span(writer *w, span s, const hm_step *step, int leg)
     end_span(w);
 }
 
-static void write_job(writer *w, const hm_step *step)
+static void write_job(writer *w, const hm_noted_step *step)
 {
     const hm_head *head = &w->draft->head;
 
@@ -153,7 +153,7 @@ static void write_job(writer *w, const hm_step *step)
                         step, 1);
 }
 
-static hm_str parent_of(const writer *w, const hm_step *step)
+static hm_str parent_of(const writer *w, const hm_noted_step *step)
 {
     if (step->cause == HM_BY_START)
         return id_of(w, HM_SPAN_JOB, NULL);
@@ -166,7 +166,7 @@ static hm_str parent_of(const writer *w, const hm_step *step)
 }
 
 /* A step takes no time to speak of, so a reply's span covers its run's wait. */
-static void write_step(writer *w, const hm_step *step)
+static void write_step(writer *w, const hm_noted_step *step)
 {
     bool enters = step->cause == HM_BY_ENTRY, waits = step->outcome == HM_STEP_WAITING;
     span s = {
@@ -202,7 +202,7 @@ static bool is_error_reply(const hm_event *event)
 
 /* Our workers report when their function ran. Those of HotMesh for Node make this span themselves.
  */
-static void write_execution(writer *w, const hm_step *step, hm_array ran)
+static void write_execution(writer *w, const hm_noted_step *step, hm_array ran)
 {
     span s = {
         .name = name_of(w, "execute", step->activity->id, step->entry->topic),
@@ -219,7 +219,7 @@ static void write_execution(writer *w, const hm_step *step, hm_array ran)
 }
 
 /* `step` is the first that the message caused. */
-static void write_reading(writer *w, const hm_step *step)
+static void write_reading(writer *w, const hm_noted_step *step)
 {
     const char *kind = "fanout";
 
@@ -236,7 +236,7 @@ static void write_reading(writer *w, const hm_step *step)
 hm_strs hm_spans_of(const hm_decision *decision, const hm_event *event, const hm_world *world)
 {
     const hm_draft *draft = &decision->draft;
-    const hm_step *first = decision->journal.steps.items;
+    const hm_noted_step *first = decision->journal.steps.items;
     hm_array ran = hm_items(hm_get(hm_get(event->body, "metadata"), "ran"));
     writer w = { draft, event, draft->arena,
                  .now_ms = HM_MAX(world->now_us / 1000, draft->life.updated_ms) };

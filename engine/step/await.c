@@ -1,5 +1,5 @@
 /* An await starts a job of the same version, in that job's own partition, and waits for it. */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 static void report_failure(hm_turn *turn, const hm_address *parent, const hm_error *err)
 {
@@ -135,6 +135,7 @@ void hm_on_spawn(hm_turn *turn, const hm_event *event)
     launch.model = hm_turn_version(turn, hm_as_str(hm_get(body, "hash")));
     if (!launch.model)
         return;
+    hm_read_child_options(&launch.head, body, turn->arena);
     if (!hm_run_trigger(turn, &launch, &err)) {
         report_failure(turn, parent, &err);
         return;

@@ -1,5 +1,5 @@
 /* Whether a failed try is followed by another, and how soon. */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 #include "common/calendar.h"
 
@@ -62,6 +62,8 @@ int64_t hm_retry_delay(const hm_visit *visit, int code)
     int64_t retries = entry->attempt - entry->first_attempt;
     hm_backoff policy = retry->backoff, asked;
 
+    if (visit->turn->draft->head.workflow)
+        return hm_workflow_retry_delay(visit, code);
     if (activity->type == HM_WORKER && !undoing &&
         read_input_policy(&asked, activity, hm_json_read(entry->input, visit->turn->arena)))
         policy = asked;

@@ -5,7 +5,7 @@
  * that a worker may be in the middle of and that would have to be undone. Its status then counts
  * those, and when that reaches 0 it compensates and ends (life.c).
  */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 #include <math.h>
 
@@ -85,7 +85,9 @@ void hm_on_cancel(hm_turn *turn, const hm_event *event)
         return;
     }
     ending.compensate = true;
-    if (hm_visit_trigger(&visit, turn))
+    if (turn->draft->head.workflow)
+        hm_workflow_cancel(turn);
+    else if (hm_visit_trigger(&visit, turn))
         hm_cancel_job(&visit, &ending);
     hm_answer(turn, event, NULL);
 }

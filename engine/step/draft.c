@@ -34,6 +34,8 @@ static const hm_codec head_codec[] = {
     HM_CODED("s", hm_head, scheduled),
     HM_CODED("Y", hm_head, quota_keys.concurrency),
     HM_CODED("Z", hm_head, quota_keys.rate),
+    HM_CODED("W", hm_head, workflow),
+    HM_CODED("WP", hm_head, policy),
     { 0 },
 };
 
@@ -56,6 +58,8 @@ static const hm_codec life_codec[] = {
     HM_CODED("P", hm_life, permits.pass),
     HM_CODED("W", hm_life, permits.awaited),
     HM_CODED("M", hm_life, permits_made),
+    HM_CODED("WF", hm_life, functions),
+    HM_CODED("WM", hm_life, main),
     { 0 },
 };
 

@@ -44,6 +44,9 @@ typedef struct hm_head {
     bool scheduled;       /* by its graph's `schedule` */
 
     hm_quota_keys quota_keys;
+
+    bool workflow;        /* it is a function's job, not a graph's */
+    hm_str policy;        /* JSON: that workflow's retry options */
 } hm_head;
 
 typedef struct hm_life {
@@ -65,6 +68,9 @@ typedef struct hm_life {
 
     hm_permits permits;   /* of its graph's limits */
     int64_t permits_made; /* for the job and for its runs */
+
+    int64_t functions;   /* of a workflow: the number of the latest (workflow_history.h) */
+    int64_t main;        /* and of the one whose end is the job's */
 } hm_life;
 
 /* No activity will be entered again. */

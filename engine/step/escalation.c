@@ -97,8 +97,6 @@ static bool check_parameters(hm_value params, hm_error *err)
 bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *err)
 {
     const hm_activity *activity = visit->activity;
-    const hm_settings *settings = visit->turn->world->settings;
-    hm_arena *arena = visit->turn->arena;
     hm_value params;
 
     *out = (hm_raise){ 0 };
@@ -111,17 +109,26 @@ bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *er
                hm_fail(err, HM_INVALID,
                        "its escalation has no role, type, priority or metadata, and it has no hook "
                        "rule, so nobody could answer it");
+    return hm_declare_escalation(out, visit, params, activity->rule, key, err);
+}
+
+bool hm_declare_escalation(hm_raise *out, hm_visit *visit, hm_value params, const hm_rule *rule,
+                           hm_str key, hm_error *err)
+{
+    const hm_settings *settings = visit->turn->world->settings;
+    hm_arena *arena = visit->turn->arena;
+
     if (!settings->escalations)
         return hm_fail(err, HM_UNAVAILABLE,
                        "its escalation needs Postgres, which is disabled (postgres.enabled)");
 
     hm_str id = row_id(visit);
-    hm_set(arena, params, "signalKey", hm_string(activity->rule ? key : id));
+    hm_set(arena, params, "signalKey", hm_string(rule ? key : id));
     hm_set(arena, params, "workflowId", hm_string(visit->turn->draft->jid));
-    if (activity->form)
-        hm_set(arena, params, "form", activity->form->source);
-    if (activity->rule)
-        hm_set(arena, params, "topic", hm_string(activity->rule->topic));
+    if (visit->activity->form)
+        hm_set(arena, params, "form", visit->activity->form->source);
+    if (rule)
+        hm_set(arena, params, "topic", hm_string(rule->topic));
     *out = (hm_raise){ id, hm_as_str(hm_get(params, "role")), hm_json_text(arena, params) };
     return check_parameters(params, err) &&
            hm_check_payload(hm_null(), out->params.len, "its escalation", &settings->limits, err);

@@ -46,6 +46,7 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_OVERDUE "overdue"   /* timer: the graph's timeout has passed */
 #define HM_EVENT_DEPEND "depend"     /* add a dependent */
 #define HM_EVENT_ORPHAN "orphan"     /* the job's origin has been deleted */
+#define HM_EVENT_HOOK "hook"         /* start the function `name`, with `data`, in a workflow */
 
 /* To a partition's inbox, for no job: drop the start of a stats index. */
 #define HM_EVENT_UNINDEX "unindex"

@@ -1,5 +1,5 @@
 /* How a job moves: entering activities, taking replies, and following transitions. */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 #include <math.h>
 
@@ -269,6 +269,10 @@ void hm_take_response(hm_visit *visit, hm_response response)
     hm_notice notice;
     hm_error err;
 
+    if (visit->turn->draft->head.workflow) {
+        hm_workflow_take(visit, response);
+        return;
+    }
     begin_reply(visit);
     store_response(visit, &response);
     hm_note_reply(visit, &response);

@@ -17,7 +17,7 @@ hm_str hm_rule_id(hm_arena *arena, const hm_rule *rule)
                            (uint32_t)hm_hash(hm_json_text(arena, rule->actual)));
 }
 
-static void tell_scout(hm_visit *visit, const char *event)
+void hm_tell_scout(hm_visit *visit, const char *event)
 {
     const hm_record *entry = visit->entry;
     hm_address address = hm_run_address(visit);
@@ -87,7 +87,7 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
         entry->topic = rule->topic;
         entry->rule = hm_rule_id(visit->turn->arena, rule);
         entry->key = key;
-        tell_scout(visit, HM_EVENT_OPENED);
+        hm_tell_scout(visit, HM_EVENT_OPENED);
     }
     hm_open_escalation(visit, &raise);
     return true;
@@ -97,7 +97,7 @@ static void stop_waiting(hm_visit *visit)
 {
     hm_cancel_run_timer(visit, HM_EVENT_WAKE);
     if (visit->entry->rule.ptr)
-        tell_scout(visit, HM_EVENT_CLOSED);
+        hm_tell_scout(visit, HM_EVENT_CLOSED);
 }
 
 void hm_withdraw_wait(hm_visit *visit)
@@ -137,7 +137,7 @@ void hm_on_wake(hm_turn *turn, const hm_event *event)
     if (visit.entry->escalation.ptr)
         hm_expire_escalation(&visit);
     else if (visit.entry->rule.ptr)
-        tell_scout(&visit, HM_EVENT_TIMEOUT);
+        hm_tell_scout(&visit, HM_EVENT_TIMEOUT);
     else
         end_sleep(&visit);
 }
@@ -208,7 +208,7 @@ void hm_on_deliver(hm_turn *turn, const hm_event *event)
 
     bool still_filed = response.status == HM_PENDING;
     if (!hm_signal_fits_form(&response, &visit) && still_filed)
-        tell_scout(&visit, HM_EVENT_CLOSED);
+        hm_tell_scout(&visit, HM_EVENT_CLOSED);
     if (response.status != HM_PENDING) {
         hm_cancel_run_timer(&visit, HM_EVENT_WAKE);
         hm_cancel_escalation(&visit);

@@ -3,7 +3,9 @@
 static void note(hm_visit *visit, hm_step_cause cause, hm_step_outcome outcome, int code)
 {
     hm_turn *turn = visit->turn;
-    hm_step step = { visit->activity, visit->entry, visit->record, cause, outcome, code, { 0 } };
+    hm_noted_step step = {
+        visit->activity, visit->entry, visit->record, cause, outcome, code, { 0 }
+    };
     hm_error ignored; /* tracing never fails a step */
 
     if (turn->draft->head.trace.ptr &&

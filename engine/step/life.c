@@ -6,6 +6,8 @@
 /* How long a dependent outlives its origin. */
 enum { ORPHAN_GRACE_MS = 1000 };
 
+#define STARTED_CHILD "started-child"
+
 static bool is_awaited(const hm_head *head)
 {
     return head->parent.jid.ptr && !head->detached;
@@ -179,7 +181,9 @@ static void interrupt_dependent(hm_turn *turn, hm_value dependent)
     const hm_ending ending = { .code = HM_INTERRUPTED, .descend = true, .expire = NAN };
     hm_address address;
 
-    if (cascades_to(&address, dependent))
+    if (cascades_to(&address, dependent) ||
+        (hm_str_is(hm_as_str(hm_get(dependent, "type")), STARTED_CHILD) &&
+         hm_address_read(&address, dependent)))
         hm_send_interrupt(turn, &address, &ending);
 }
 
@@ -191,6 +195,26 @@ static void orphan_dependent(hm_turn *turn, hm_value dependent)
     if (cascades_to(&address, dependent)) {
         hm_event_begin(&text, &address);
         hm_send(turn, HM_EVENT_ORPHAN, address.jid, &text);
+    }
+}
+
+void hm_add_started_child(hm_turn *turn, const hm_address *child, hm_str topic)
+{
+    hm_value dependent = hm_object_new(turn->arena);
+
+    hm_set(turn->arena, dependent, "type", hm_text(STARTED_CHILD));
+    hm_set(turn->arena, dependent, "topic", hm_string(topic));
+    hm_set(turn->arena, dependent, "gid", hm_string(child->gid));
+    hm_set(turn->arena, dependent, "jid", hm_string(child->jid));
+    hm_draft_set(turn->draft, hm_join(turn->arena, ">%I", turn->draft->life.dependents++),
+                 hm_json_text(turn->arena, dependent));
+}
+
+void hm_disown_dependents(hm_turn *turn)
+{
+    for (hm_life *life = &turn->draft->life; life->dependents > 0;) {
+        orphan_dependent(turn, hm_dependent(turn->draft, --life->dependents));
+        hm_draft_set(turn->draft, hm_join(turn->arena, ">%I", life->dependents), HM_NO_STR);
     }
 }
 
@@ -256,7 +280,7 @@ static void delete_job(hm_turn *turn, const char *fate)
     hm_draft *draft = turn->draft;
 
     /* Withdrawing needs the job's version, which may be the very thing that a stuck job lacks. */
-    if (hm_draft_state(draft) == HM_JOB_RUNNING)
+    if (hm_draft_state(draft) == HM_JOB_RUNNING || (draft->head.workflow && draft->life.status > 0))
         hm_withdraw_all(turn);
     hm_clear_job_deadline(turn);
     if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)

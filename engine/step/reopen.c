@@ -4,7 +4,7 @@
  * A run that had sent a task or a child opens again, with the same input and idempotency key, and
  * its next reply follows the failed one in its history. Any other is entered anew.
  */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 static hm_str failure_name(hm_turn *turn, int64_t index)
 {
@@ -71,6 +71,8 @@ bool hm_reopen(hm_turn *turn, hm_error *err)
     hm_life *life = &turn->draft->life;
     hm_visit trigger;
 
+    if (turn->draft->head.workflow)
+        return hm_workflow_retry(turn, err);
     if (!check_reopenable(turn->draft, err))
         return false;
 

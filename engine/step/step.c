@@ -1,5 +1,5 @@
 /* The table of a job's events, and the one that any run may get: a reply. */
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 /* A pending reply leaves its run open, so only its guid shows that it has come before. */
 static bool is_repeat(hm_visit *visit, const hm_event *event, const hm_response *response)
@@ -66,6 +66,7 @@ static const struct event_type {
     { HM_EVENT_SCRUB, hm_on_scrub, false },
     { HM_EVENT_DEPEND, hm_on_depend, true },
     { HM_EVENT_ORPHAN, hm_on_orphan, false },
+    { HM_EVENT_HOOK, hm_on_hook, false },
 };
 
 static const struct event_type *find_type(hm_str kind)

@@ -1,7 +1,7 @@
 /* The trigger starts a job. Its step is all or nothing, and runs where the job is asked for. */
 #include "common/utf8.h"
 #include "engine/step/stats.h"
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 #include <math.h>
 
@@ -18,6 +18,9 @@ static bool find_trigger(const hm_activity **out, const hm_launch *launch, hm_er
     const hm_model *model = launch->model;
     const hm_graph *graph = hm_model_graph(model, launch->topic);
 
+    *out = &hm_workflow_trigger;
+    if (!graph && hm_model_has_workflow(model, launch->topic))
+        return true;
     if (!graph)
         return hm_fail(err, HM_NOT_FOUND,
                        "no subscription found for topic %.*s in app %.*s for app version %.*s",
@@ -168,6 +171,8 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
     draft->life.status = launch->pending_ms > 0 ? HM_STATUS_PENDING : (int64_t)turn->arrivals.count;
     if (held)
         hm_hold_job(&visit);
+    if (trigger == &hm_workflow_trigger)
+        hm_workflow_launch(&visit, launch);
     draft->exists = true;
     hm_draft_save_head(draft);
     return true;
@@ -221,6 +226,10 @@ void hm_on_begin(hm_turn *turn, const hm_event *event)
         turn->draft->life.permits.awaited || !hm_visit_trigger(&visit, turn))
         return;
     hm_note_start(&visit);
+    if (turn->draft->head.workflow) {
+        hm_workflow_begin(&visit);
+        return;
+    }
     hm_restore_arrivals(turn, event);
     hm_eval_notice(&notice, &visit, &ignored);
     hm_after_step(&visit, notice);

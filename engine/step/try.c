@@ -273,7 +273,9 @@ void hm_on_deadline(hm_turn *turn, const hm_event *event)
     hm_buf_printf(&cause, "no final reply from \"%.*s\" within its timeout of ",
                   HM_STR_ARG(entry->topic));
     hm_duration_print(&cause, entry->timeout_ms);
-    hm_answer_try(&visit, hm_run_error(&visit, HM_NO_ANSWER, hm_buf_str(&cause)), false);
+
+    int code = turn->draft->head.workflow ? HM_TIMEOUT : HM_NO_ANSWER;
+    hm_answer_try(&visit, hm_run_error(&visit, code, hm_buf_str(&cause)), false);
 }
 
 void hm_withdraw_try(hm_visit *visit)

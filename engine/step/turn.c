@@ -1,4 +1,4 @@
-#include "engine/step/turn.h"
+#include "engine/step/workflow.h"
 
 void hm_turn_open(hm_turn *out, hm_decision *decision, const hm_world *world, const hm_job *job,
                   hm_str app, hm_str jid)
@@ -131,6 +131,12 @@ hm_record *hm_turn_entry(hm_turn *turn, hm_record *record)
 
 bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry)
 {
+    if (entry && turn->draft->head.workflow) {
+        *out = (hm_visit){ turn, hm_workflow_activity(entry, turn->arena), .entry = entry,
+                           .record = entry };
+        return true;
+    }
+
     const hm_model *model = entry ? hm_turn_version(turn, entry->version) : NULL;
     const hm_activity *activity =
         model ? hm_map_get(&model->activities_by_symbol, entry->symbol) : NULL;
@@ -146,6 +152,9 @@ bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry)
 /* Symbols belong to the app, so this finds a run that was entered on another version too. */
 static hm_record *find_entry(hm_turn *turn, hm_str aid, hm_str dad, int64_t serial)
 {
+    if (turn->draft->head.workflow)
+        return hm_turn_record(turn, hm_step_field(turn->arena, 0, serial));
+
     const hm_model *model = hm_turn_version(turn, HM_NO_STR);
     const char *symbol = model ? hm_map_get(model->symbols, aid) : NULL;
 

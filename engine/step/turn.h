@@ -244,6 +244,12 @@ void hm_end_early(hm_visit *visit, const hm_ending *ending);
 /* Interrupts the job's running dependents, and theirs. */
 void hm_descend(hm_turn *turn);
 
+/* Lists a child that is not awaited, so that hm_descend reaches it. It may outlive this job. */
+void hm_add_started_child(hm_turn *turn, const hm_address *child, hm_str topic);
+
+/* Treats the dependents as if this job were deleted, and forgets them. */
+void hm_disown_dependents(hm_turn *turn);
+
 /* Deletes the job after that long: with 0 when its origin goes, and below 0 never. */
 void hm_expire_after(hm_turn *turn, int64_t ms);
 
@@ -368,6 +374,7 @@ void hm_tell_schedule(hm_turn *turn);
 /* The activity types */
 
 hm_action hm_enter_hook, hm_enter_cycle, hm_enter_signal, hm_enter_interrupt;
+void hm_tell_scout(hm_visit *visit, const char *event);
 void hm_withdraw_wait(hm_visit *visit);
 
 hm_handler hm_on_begin, hm_on_spawn, hm_on_lost, hm_on_refused, hm_on_wake, hm_on_deliver,
@@ -387,6 +394,10 @@ typedef struct hm_raise {
 
 /* `key` is that of the hook's rule, if it has one. */
 bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *err);
+
+/* The same from parameters that have their values, and that certainly ask for a row. */
+bool hm_declare_escalation(hm_raise *out, hm_visit *visit, hm_value params, const hm_rule *rule,
+                           hm_str key, hm_error *err);
 void hm_open_escalation(hm_visit *visit, const hm_raise *raise);
 void hm_expire_escalation(hm_visit *visit);
 

@@ -25,18 +25,44 @@ void hm_catalog_clear(hm_catalog *catalog)
     hm_map_free(&catalog->versions);
     hm_map_free(&catalog->active);
     hm_map_free(&catalog->symbols);
+    hm_map_free(&catalog->workflows);
     hm_arena_free(&catalog->memory);
+}
+
+static hm_map *table_of(hm_catalog *catalog, hm_map *tables, hm_str app)
+{
+    hm_map *table = hm_map_get(tables, app);
+
+    if (!table) {
+        table = HM_NEW(&catalog->memory, hm_map);
+        table->arena = &catalog->memory;
+        hm_map_put(tables, hm_arena_copy(&catalog->memory, app), table);
+    }
+    return table;
+}
+
+static bool update_workflows(hm_catalog *catalog, hm_str app, hm_arena *arena, hm_error *err)
+{
+    hm_map *known = table_of(catalog, &catalog->workflows, app);
+    const hm_resp *names;
+
+    if (!hm_redis_call(&names, catalog->store->redis, arena, err, "SMEMBERS %S",
+                       hm_catalog_key(catalog->store, arena, "workflows", app)))
+        return false;
+    HM_EACH (name, *names) {
+        if (hm_map_get(known, name->text))
+            continue;
+
+        hm_str copy = hm_arena_copy(&catalog->memory, name->text);
+        hm_map_put(known, copy, (void *)copy.ptr);
+    }
+    return true;
 }
 
 static const hm_map *update_symbols(hm_catalog *catalog, hm_str app, const hm_resp *stored)
 {
-    hm_map *symbols = hm_map_get(&catalog->symbols, app);
+    hm_map *symbols = table_of(catalog, &catalog->symbols, app);
 
-    if (!symbols) {
-        symbols = HM_NEW(&catalog->memory, hm_map);
-        symbols->arena = &catalog->memory;
-        hm_map_put(&catalog->symbols, hm_arena_copy(&catalog->memory, app), symbols);
-    }
     for (size_t i = 0; i + 1 < stored->count; i += 2)
         hm_symbols_add(symbols, stored->items[i].text,
                        (uint32_t)hm_resp_int(&stored->items[i + 1], 0));
@@ -69,6 +95,7 @@ bool hm_catalog_load(const hm_model **out, hm_catalog *catalog, hm_str app, hm_s
         return hm_fail(err, HM_NOT_FOUND, "the symbols of app \"%.*s\" are not stored",
                        HM_STR_ARG(app));
     }
+    model->workflows = table_of(catalog, &catalog->workflows, app);
     hm_map_put(&catalog->versions, hm_str_of(model->hash), model);
     *out = model;
     return true;
@@ -80,7 +107,8 @@ bool hm_catalog_activate(const hm_model **out, hm_catalog *catalog, hm_str app, 
     const hm_model *model;
 
     hm_map_remove(&catalog->active, app);
-    if (!hm_catalog_load(&model, catalog, app, hash, arena, err))
+    if (!hm_catalog_load(&model, catalog, app, hash, arena, err) ||
+        !update_workflows(catalog, app, arena, err))
         return false;
     hm_map_put(&catalog->active, model->app, (void *)model);
     if (out)

@@ -14,9 +14,10 @@
 typedef struct hm_catalog {
     hm_store *store;
     hm_arena memory;
-    hm_map versions; /* hash to hm_model */
-    hm_map active;   /* app to hm_model, as of the last hm_catalog_activate */
-    hm_map symbols;  /* app to its table */
+    hm_map versions;  /* hash to hm_model */
+    hm_map active;    /* app to hm_model, as of the last hm_catalog_activate */
+    hm_map symbols;   /* app to its table */
+    hm_map workflows; /* app to a map of their names, as of the last hm_catalog_activate */
 } hm_catalog;
 
 void hm_catalog_init(hm_catalog *out, hm_store *store);

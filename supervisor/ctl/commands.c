@@ -4,7 +4,7 @@
 
 #define START_OPTIONS                                                                 \
     (TAKES(ID) | TAKES(EXPIRE) | TAKES(SEARCH) | TAKES(MARKER) | TAKES(TRACEPARENT) | \
-     TAKES(BATCH) | TAKES(ID_FIELD) | TAKES(CONCURRENCY))
+     TAKES(BATCH) | TAKES(ID_FIELD) | TAKES(CONCURRENCY) | TAKES(RETRY))
 
 #define JOB_FILTERS (TAKES(TOPIC) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER))
 
@@ -102,6 +102,21 @@ const ctl_command ctl_commands[] = {
     { .name = "scrub", .usage = "JOB", .arity = 1,
       .summary = "delete a job, running or not",
       .run = ctl_scrub, .show = ctl_show_scrubbed },
+
+    { .heading = "Workflows",
+      .name = "notify", .usage = "ID DATA", .arity = 2, .options = TAKES(EXPIRE),
+      .summary = "send a signal to a workflow's condition",
+      .details = "A signal that comes early is kept for signal_retention, or for --expire.",
+      .run = ctl_notify, .show = ctl_show_sent },
+    { .name = "hook", .usage = "JOB NAME DATA", .arity = 3,
+      .summary = "start another function inside a workflow's job",
+      .run = ctl_hook, .show = ctl_show_hooked },
+    { .name = "replay", .usage = "FILE COMMAND", .arity = 2, .optional = INT16_MAX,
+      .offline = true,
+      .summary = "check that new code follows a job's history",
+      .details = "FILE (- for standard input) is what export --json printed. No activity runs and\n"
+                 "nothing is changed. Put -- before a command that has options.",
+      .run = ctl_replay, .show = ctl_show_replay },
 
     { .heading = "Escalations",
       .name = "inbox", .options = TAKES(ROLE) | TAKES(LIMIT) | TAKES(POSTGRES),

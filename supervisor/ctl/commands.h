@@ -66,6 +66,10 @@ ctl_show_fn ctl_show_throttle, ctl_show_rollcall;
 ctl_run_fn ctl_inbox, ctl_claim, ctl_resolve, ctl_escalation;
 ctl_show_fn ctl_show_inbox, ctl_show_claimed, ctl_show_resolved;
 
+/* workflows.c */
+ctl_run_fn ctl_notify, ctl_hook, ctl_replay;
+ctl_show_fn ctl_show_hooked, ctl_show_replay;
+
 /* processes.c */
 ctl_run_fn ctl_ps, ctl_scale, ctl_restart, ctl_supervise;
 ctl_show_fn ctl_show_processes, ctl_show_count, ctl_show_changes, ctl_show_stopped;

@@ -30,12 +30,13 @@ static spans pair_up(hm_ctl *ctl, hm_array timeline)
                              ctl_field(ctl, *event, "activity"));
         bool is_exit = hm_str_is(hm_as_str(hm_get(*event, "duplex")), "exit");
         span *latest = hm_map_remove(&open, key), *run = latest;
+        hm_value name = hm_get(*event, "name"); /* of a workflow's step */
         int64_t ms = 0;
 
         ctl_read_time(&ms, hm_get(*event, "timestamp"));
         if (!is_exit || !latest) {
             run = HM_NEW(&ctl->arena, span);
-            *run = (span){ .activity = hm_get(*event, "activity"),
+            *run = (span){ .activity = name.type == HM_STRING ? name : hm_get(*event, "activity"),
                            .dimension = hm_get(*event, "dimension"),
                            .start_ms = ms,
                            .next_open = latest };

@@ -23,4 +23,5 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/schedules.c \
 	supervisor/ctl/start.c \
 	supervisor/ctl/steer.c \
+	supervisor/ctl/workflows.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h

@@ -10,7 +10,7 @@
 static bool read_start_options(hm_start_options *out, hm_ctl *ctl, hm_error *err)
 {
     bool batched = ctl_option(ctl, OPT_BATCH);
-    ctl_data search, marker;
+    ctl_data search, marker, retry;
 
     if (batched && ctl_option(ctl, OPT_ID))
         return hm_fail(err, HM_INVALID, "--id names one job; with --batch use --id-field");
@@ -19,7 +19,8 @@ static bool read_start_options(hm_start_options *out, hm_ctl *ctl, hm_error *err
     if (ctl_number(ctl, OPT_PENDING, 1) == 0)
         return hm_fail(err, HM_INVALID, "--pending must be above 0");
     if (!ctl_read_data(&search, ctl, ctl_option(ctl, OPT_SEARCH), "--search", err) ||
-        !ctl_read_data(&marker, ctl, ctl_option(ctl, OPT_MARKER), "--marker", err))
+        !ctl_read_data(&marker, ctl, ctl_option(ctl, OPT_MARKER), "--marker", err) ||
+        !ctl_read_data(&retry, ctl, ctl_option(ctl, OPT_RETRY), "--retry", err))
         return false;
 
     *out = (hm_start_options){
@@ -30,6 +31,7 @@ static bool read_start_options(hm_start_options *out, hm_ctl *ctl, hm_error *err
         .pending_seconds = (double)ctl_number(ctl, OPT_PENDING, 0) / HM_SECOND_MS,
         .search = search.text,
         .marker = marker.text,
+        .retry = retry.text,
         .traceparent = ctl_option(ctl, OPT_TRACEPARENT),
     };
     if (!out->traceparent)

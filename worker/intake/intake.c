@@ -1,5 +1,6 @@
 /* The intake's life: connecting, beating, waiting and leaving. */
 #include "common/clock.h"
+#include "engine/store/register.h"
 #include "worker/intake/state.h"
 
 #include <stdio.h>
@@ -115,6 +116,8 @@ static bool join_queues(hm_intake *in, hm_error *err)
 
     hm_words_str(&keys, hm_queues_key(&in->store, &in->scratch));
     HM_EACH (topic, in->topics) {
+        if (!hm_register_workflow(&in->store, topic->queue.app, topic->name, &in->scratch, err))
+            return false;
         hm_words_str(&keys, topic->queue.key);
         hm_words_add(&names, "%S:%S", topic->queue.app, topic->name);
     }
@@ -217,6 +220,11 @@ void hm_intake_wait(hm_intake *intake, struct pollfd *fds, size_t count, int64_t
         (fds[1].revents && !hm_intake_listen(intake, &err)))
         hm_intake_lose(intake, &err);
     intake->news = false;
+}
+
+const hm_intake_setup *hm_intake_setup_of(const hm_intake *intake)
+{
+    return &intake->setup;
 }
 
 bool hm_intake_connected(const hm_intake *intake)

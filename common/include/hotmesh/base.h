@@ -31,6 +31,16 @@ enum {
     HM_NO_ANSWER = 504,   /* the caller stopped waiting; the work goes on */
 };
 
+/* A workflow's own. 596 to 598 are final: what fails with one is not tried again. */
+enum {
+    HM_WITHDRAWN = 593, /* a condition's escalation was cancelled */
+    HM_SUSPENDED = 594, /* no failure: the answer has not come yet */
+    HM_TIMEOUT = 596,
+    HM_EXHAUSTED = 597, /* the workflow's retries are used up */
+    HM_FATAL = 598,
+    HM_RETRY = 599,
+};
+
 typedef struct hm_error {
     int code;          /* for programs */
     char message[512]; /* for people: complete without the log */

@@ -51,6 +51,7 @@ typedef struct hm_start_options {
     const char *search;      /* a JSON object of search fields */
     const char *marker;      /* a JSON object of marker fields, whose names start with "-" */
     const char *traceparent; /* W3C Trace Context: the caller's span, which the job's follow */
+    const char *retry; /* a workflow's retry policy, as a JSON object; see docs/workflows.md */
 } hm_start_options;
 
 /* {"jid"}. A duplicate id is HM_CONFLICT, an unknown topic HM_NOT_FOUND. */
@@ -145,6 +146,19 @@ typedef struct hm_reply_options {
 /* {"id"} */
 HM_API bool hm_signal(const char **out, hm_client *client, const char *topic, const char *data,
                       const hm_reply_options *options, hm_error *err);
+
+typedef struct hm_notify_options {
+    size_t size;
+    double expire_seconds; /* how long it is kept if nothing waits for it yet */
+} hm_notify_options;
+
+/* A signal for a workflow's condition. {"id"} */
+HM_API bool hm_notify(const char **out, hm_client *client, const char *id, const char *data,
+                      const hm_notify_options *options, hm_error *err);
+
+/* Starts the workflow function `name` inside a workflow's running job. {"jid"} */
+HM_API bool hm_hook(const char **out, hm_client *client, const char *jid, const char *name,
+                    const char *data, hm_error *err);
 
 /* A later reply to a task that was left open; `metadata` is the task's. {"id"} */
 HM_API bool hm_reply(const char **out, hm_client *client, const char *metadata, const char *data,

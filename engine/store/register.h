@@ -1,0 +1,16 @@
+/*
+ * register.h - making a workflow known, so that it can be started by name.
+ */
+#ifndef HM_REGISTER_H
+#define HM_REGISTER_H
+
+#include "common/store.h"
+
+/*
+ * Does nothing unless `queue` is a workflow's, nor when it is repeated. An app with no active
+ * version is given an empty one, labelled "workflows", since every job starts on a version.
+ */
+bool hm_register_workflow(hm_store *store, hm_str app, hm_str queue, hm_arena *arena,
+                          hm_error *err);
+
+#endif

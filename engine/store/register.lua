@@ -1,0 +1,14 @@
+-- Lists a workflow among its app's, and gives an app that has no active version this one.
+-- KEYS: the apps; the epoch; the app's workflows and topics; the rules of its conditions' topic
+-- ARGV: the app; the workflow; the rule's id and its `actual`; a version's hash, or ''
+-- Returns nothing.
+
+local news = redis.call('SADD', KEYS[3], ARGV[2]) + redis.call('HSET', KEYS[5], ARGV[3], ARGV[4])
+redis.call('SADD', KEYS[4], ARGV[2])
+if ARGV[5] ~= '' and redis.call('HGET', KEYS[1], ARGV[1]) == '' then
+    redis.call('HSET', KEYS[1], ARGV[1], ARGV[5])
+    news = 1
+end
+if news > 0 then
+    redis.call('INCR', KEYS[2])
+end

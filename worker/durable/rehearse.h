@@ -1,0 +1,17 @@
+/*
+ * rehearse.h - an exported history, replayed against a program. Nothing is changed, and no server
+ * is needed.
+ */
+#ifndef HM_REHEARSE_H
+#define HM_REHEARSE_H
+
+#include "common/config.h"
+#include "common/value.h"
+
+/*
+ * Gives {"jid", "functions": [{"workflow", "steps", "new_steps", "outcome", "warning"?}]}. A
+ * divergence is HM_CONFLICT, and what is no workflow's export HM_INVALID.
+ */
+bool hm_rehearse(hm_value *out, hm_value export, hm_names command, hm_arena *arena, hm_error *err);
+
+#endif
