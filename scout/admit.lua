@@ -25,7 +25,8 @@ local function admit(line, first)
         local member = redis.call('ZRANGE', line, taken, taken)[1]
         local limit, partition, event = (member or ''):match('^(%d+) (%d+) (.*)')
         if not limit or taken >= tonumber(limit) then
-            local used = redis.call('ZREVRANGEBYSCORE', line, '(0', '-inf', 'WITHSCORES', 'LIMIT', 0, 1)
+            local used =
+                redis.call('ZREVRANGEBYSCORE', line, '(0', '-inf', 'WITHSCORES', 'LIMIT', 0, 1)
             return used[2] and set_refill_timer(first, whole(-used[2]))
         end
         redis.call('ZADD', line, 0, member)

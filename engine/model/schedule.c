@@ -83,6 +83,19 @@ static const hm_key schedule_keys[] = {
     { 0 },
 };
 
+/* Under `strict`, data that breaks the graph's schema would fail at every tick. */
+static void check_data(hm_compiler *c, const hm_node_entry *entry, const hm_schedule *schedule)
+{
+    const hm_schema *schema = c->graph->graph->input;
+    hm_error err;
+
+    if (schema && c->limits && !c->critic->errors &&
+        !hm_schema_validate(schema, hm_json_read(schedule->data, c->scratch), "data", c->limits,
+                            &err))
+        hm_refuse(c->critic, entry->place, "the schedule's data breaks input.schema: %s",
+                  err.message);
+}
+
 void hm_read_schedule(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     hm_schedule *schedule = HM_NEW(c->arena, hm_schedule);
@@ -94,5 +107,6 @@ void hm_read_schedule(hm_compiler *c, const hm_node_entry *entry, void *member)
     }
     *schedule = (hm_schedule){ .timezone = HM_STR(HM_UTC), .data = HM_STR("{}") };
     hm_read_keys(c, entry, (hm_keyed){ .keys = schedule_keys, .noun = "a schedule" }, schedule);
+    check_data(c, entry, schedule);
     *(const hm_schedule **)member = schedule;
 }

@@ -90,6 +90,15 @@ bool hm_hold_job(hm_visit *trigger)
     return true;
 }
 
+/* A job's first step was asked for when the job was, whichever partition's engine gets to it first.
+ */
+static int64_t place_of(hm_turn *turn, const hm_record *entry)
+{
+    const hm_record *parent = entry->attempt ? NULL : hm_turn_record(turn, entry->parent);
+
+    return parent && parent->serial == 0 ? turn->draft->head.created_us : 0;
+}
+
 bool hm_hold_try(hm_visit *visit, hm_str input)
 {
     const hm_activity *activity = visit->activity;
@@ -98,7 +107,7 @@ bool hm_hold_try(hm_visit *visit, hm_str input)
     if (!hm_has_quota(&activity->quota) || entry->kind == HM_RUN_UNDO)
         return false;
     join_line(visit->turn, &entry->permits, entry->name, &activity->quota, entry->quota_keys,
-              (hm_permit){ .owner = activity->id });
+              (hm_permit){ .owner = activity->id, .since_us = place_of(visit->turn, entry) });
     entry->permits.attempt = entry->attempt;
     entry->input = input;
     entry->changed = true;

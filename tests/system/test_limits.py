@@ -73,6 +73,32 @@ def test_the_excess_waits_in_order_and_each_key_by_itself(limited):
     assert_nothing_is_left(hub)
 
 
+def test_a_batch_waits_in_the_order_of_its_lines_whatever_their_partitions(limited):
+    hub = limited(ONE)
+    worker, jids = hub.worker("work"), list("abcdefgh")
+    hub.start("holder")
+    task = take(worker, "holder")
+    hub.batch("start", [{"id": jid} for jid in jids], "--id-field", "id")
+    redis = hub.system.redis()
+    [line] = redis.call("KEYS", f"*:line:{hub.name}:*")
+    eventually(lambda: redis.call("ZCARD", line) == 1 + len(jids))
+    for jid in jids:
+        task.reply()
+        task = take(worker, jid)
+
+
+def test_a_line_of_hundreds_is_let_out_at_once(flow):
+    hub = flow(working(ONE))
+    worker = hub.worker("work")
+    hub.start("holder")
+    task = take(worker, "holder")
+    line_up(hub, "first", 1)
+    flow(working("concurrency: { limit: 1000 }"), version="2").batch("start", [{}] * 300)
+    assert not worker.poll()
+    task.reply()
+    eventually(lambda: worker.backlog() == 301)
+
+
 @pytest.mark.parametrize("end", ["interrupt", "cancel", "scrub"])
 def test_a_job_that_is_cut_short_leaves_its_line_or_frees_its_slot(limited, end):
     hub = limited(ONE)

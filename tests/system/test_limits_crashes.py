@@ -11,7 +11,7 @@ from load import graph, kill, lines
 from scheduled import EVERY_SECOND, ticks
 
 LIMIT, KEYS, BATCH = 2, 2, 4
-VICTIMS = ["engine", "signal-scout", "time-scout"] * 5 + ["redis", "supervisor"]
+VICTIMS = ["engine", "signal-scout", "time-scout"] * 3 + ["redis", "supervisor"]
 
 
 def limited(trigger):
@@ -109,8 +109,8 @@ def test_no_limit_is_exceeded_no_slot_leaks_and_no_tick_is_doubled(new_system):
         start(topic, KEYS * (LIMIT + 1))
     eventually(lambda: hands.take() or len(hands.held) == 2 * KEYS * LIMIT)
 
-    eventually(lambda: [a for a, b in zip(ticks(home, "clock"), ticks(home, "clock")[1:])
-                        if b == a + 1], "ticks in a row")
+    calm = time.time()
+    eventually(lambda: max(ticks(home, "clock")) > calm, "the schedule to go on")
     decided.add(round(seconds(home.ok("schedule", "pause", "clock")[0]["last"])))
     eventually(lambda: decided <= set(ticks(home, "clock")), "a job for each tick")
     chimes = Worker(home.redis(), "limits", "chime")

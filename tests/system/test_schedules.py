@@ -110,7 +110,9 @@ def test_a_tick_whose_job_cannot_start_is_a_dead_letter(flow):
     hub = flow(f"""
         schedule: {{ cron: '{RARELY}' }}
         activities:
-          t: {{ type: trigger, job: {{ maps: {{ x: {{ '@pipe': [[x], ['{{@json.parse}}']] }} }} }} }}""")
+          t:
+            type: trigger
+            job: {{ maps: {{ x: {{ '@pipe': [[x], ['{{@json.parse}}']] }} }} }}""")
     for _ in range(2):
         assert "could not start a job" in hub.ctl("schedule", "trigger", "go").error["message"]
     assert 'activity "t"' in hub.dead_letters(2)[0]["reason"]

@@ -108,6 +108,10 @@ START_TEST(a_schedule_is_checked)
     assert_refused(SCHEDULE("cron: '@daily', overlap: queu"), "did you mean \"queue\"?");
     assert_warned(SCHEDULE("cron: '@daily', timzone: UTC"), "did you mean \"timezone\"?");
     assert_warned(SCHEDULE("cron: '@daily', data: {at: '{@date.now}'}"), "is not evaluated");
+    assert_refused("{app: {id: shop, version: '1', strict: true, graphs: [{subscribes: go, "
+                   "input: {schema: {required: [days]}}, schedule: {cron: '@daily'}, "
+                   "activities: {t: {type: trigger}}}]}}",
+                   "the schedule's data breaks input.schema");
 }
 END_TEST
 
