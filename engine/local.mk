@@ -17,6 +17,7 @@ libcore_la_SOURCES += \
 	engine/client/history.c engine/client/history.h \
 	engine/client/ids.c \
 	engine/client/jobs.c \
+	engine/client/joins.c engine/client/joins.h \
 	engine/client/lines.c engine/client/lines.h \
 	engine/client/queues.c \
 	engine/client/quorum.c \
@@ -42,6 +43,7 @@ libcore_la_SOURCES += \
 	engine/step/cycle.c \
 	engine/step/data.c \
 	engine/step/draft.c engine/step/draft.h \
+	engine/step/each.c engine/step/each.h \
 	engine/step/entity.c \
 	engine/step/escalation.c \
 	engine/step/event.c engine/step/event.h \
@@ -49,6 +51,7 @@ libcore_la_SOURCES += \
 	engine/step/hook.c \
 	engine/step/interrupt.c \
 	engine/step/job.c engine/step/job.h \
+	engine/step/join.c engine/step/join.h \
 	engine/step/journal.c engine/step/journal.h \
 	engine/step/life.c \
 	engine/step/limit.c \

@@ -1,36 +1,63 @@
 /* `describe`: what each open run of a job is waiting for. */
 #include "engine/client/history.h"
+#include "engine/client/joins.h"
 #include "engine/client/lines.h"
+#include "engine/step/each.h"
 #include "engine/step/workflow_history.h"
 
-static void add_time_left(hm_buf *text, const hm_record *run, int64_t now_ms)
+static void add_time_left(hm_buf *text, int64_t due_ms, int64_t now_ms)
 {
-    if (run->due_ms <= now_ms) {
+    if (due_ms <= now_ms) {
         hm_buf_puts(text, "due now");
         return;
     }
-    hm_duration_print(text, run->due_ms - now_ms);
+    hm_duration_print(text, due_ms - now_ms);
     hm_buf_puts(text, " left");
 }
 
-static bool explain_task(hm_buf *text, hm_client *client, const hm_record *run, int64_t now_ms,
-                         hm_error *err)
+static bool explain_task(hm_buf *text, hm_client *client, const hm_record *run, hm_error *err)
 {
     int64_t workers;
 
-    if (run->due_ms) {
-        hm_buf_printf(text, "retry on %.*s, ", HM_STR_ARG(run->topic));
-        add_time_left(text, run, now_ms);
-        return true;
-    }
     if (!hm_count_workers(&workers, client, run->topic, err))
         return false;
-    if (run->replies)
+    if (run->replies && !run->first_attempt)
         hm_buf_puts(text, "final reply from ");
     else if (!workers)
         hm_buf_puts(text, "no ");
     hm_buf_printf(text, "worker on %.*s", HM_STR_ARG(run->topic));
     return true;
+}
+
+static bool explain_try(hm_buf *text, hm_client *client, const hm_moment *moment, int64_t now_ms,
+                        hm_error *err)
+{
+    const hm_record *run = moment->record;
+
+    if (run->kind == HM_RUN_UNDO)
+        hm_buf_puts(text, "compensation: ");
+    if (run->due_ms) {
+        hm_buf_printf(text, "retry on %.*s, ", HM_STR_ARG(run->topic));
+        add_time_left(text, run->due_ms, now_ms);
+    } else if (moment->activity->type == HM_AWAIT && run->kind != HM_RUN_UNDO) {
+        hm_buf_printf(text, "job %.*s on %.*s", HM_STR_ARG(run->child), HM_STR_ARG(run->topic));
+    } else if (!explain_task(text, client, run, err)) {
+        return false;
+    }
+    if (run->deadline_ms) {
+        hm_buf_puts(text, ", or timeout, ");
+        add_time_left(text, run->deadline_ms, now_ms);
+    }
+    return true;
+}
+
+static void explain_list(hm_buf *text, hm_draft *job, const hm_record *run)
+{
+    hm_progress p = hm_progress_read(job, run);
+
+    hm_buf_add(text,
+               hm_join(job->arena, "items, %I of %I ended and %I open%s", p.started - p.running,
+                       p.count, p.running, p.failed ? "; one has failed, so no more start" : ""));
 }
 
 static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
@@ -43,12 +70,12 @@ static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
                       HM_STR_ARG(run->key), run->due_ms ? ", or " : "");
     if (run->due_ms) {
         hm_buf_puts(text, "timer, ");
-        add_time_left(text, run, now_ms);
+        add_time_left(text, run->due_ms, now_ms);
     }
 }
 
-static bool describe_run(hm_value list, hm_client *client, const hm_draft *job,
-                         const hm_moment *moment, hm_error *err)
+static bool describe_run(hm_value list, hm_client *client, hm_draft *job, const hm_moment *moment,
+                         hm_error *err)
 {
     hm_arena *arena = &client->arena;
     const hm_record *run = moment->record;
@@ -62,14 +89,15 @@ static bool describe_run(hm_value list, hm_client *client, const hm_draft *job,
             return false;
     } else if (type == HM_HOOK) {
         explain_hook(&text, run, now_ms);
-    } else if (type == HM_AWAIT) {
-        hm_buf_printf(&text, "job %.*s on %.*s", HM_STR_ARG(run->child), HM_STR_ARG(run->topic));
-    } else if (!explain_task(&text, client, run, now_ms, err)) {
+    } else if (run->kind == HM_RUN_LIST) {
+        explain_list(&text, job, run);
+    } else if (!explain_try(&text, client, moment, now_ms, err)) {
         return false;
     }
     hm_set(arena, row, "activity", hm_string(moment->activity->id));
     hm_set(arena, row, "type", hm_text(hm_activity_type_name(type)));
     hm_set(arena, row, "address", hm_string(run->dad));
+    hm_label_helper(arena, row, run);
     hm_set(arena, row, "waited_ms", hm_number((double)HM_MAX(now_ms - run->entered_ms, 0)));
     hm_set(arena, row, "attempt", hm_number((double)run->attempt + 1));
     hm_set(arena, row, "last_error", hm_string(run->last_error));
@@ -122,6 +150,7 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
             return false;
     if (job->life.permits.awaited && !describe_held_job(open, client, job, err))
         return false;
+    hm_describe_joins(open, job, history, hm_client_now_us(client) / 1000);
     hm_set(arena, answer, "jid", hm_string(job->jid));
     hm_set(arena, answer, "topic", hm_string(job->head.topic));
     hm_set(arena, answer, "state", hm_text(hm_job_state_name(hm_draft_state(job))));
@@ -130,6 +159,11 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
     hm_set(arena, answer, "updated", hm_client_time(client, job->life.updated_ms));
     if (job->life.expires_ms)
         hm_set(arena, answer, "expires", hm_client_time(client, job->life.expires_ms));
+    if (job->life.deadline_ms)
+        hm_set(arena, answer, "deadline", hm_client_time(client, job->life.deadline_ms));
+    if (job->life.status > 0 && hm_is_winding_down(&job->life))
+        hm_set(arena, answer, "phase",
+               hm_text(job->life.compensating ? "compensating" : "cancelling"));
     hm_set(arena, answer, "error", hm_draft_error(job));
     hm_set(arena, answer, "stuck", hm_string(job->life.stuck));
     hm_set(arena, answer, "open", open);

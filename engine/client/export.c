@@ -40,6 +40,8 @@ static hm_value describe_process(hm_draft *job, hm_history history)
     HM_EACH (moment, history) {
         hm_value place = process;
 
+        if (moment->record->kind == HM_RUN_ITEM || moment->record->kind == HM_RUN_UNDO)
+            continue; /* they would hide the run that they work for */
         if (!entry || entry->serial != moment->record->serial)
             entry = moment->record;
         for (hm_str rest = hm_str_skip(moment->record->dad, 1); rest.ptr;)
@@ -79,7 +81,7 @@ static int64_t exit_rank(const hm_record *record, const hm_map *first_children)
 
     if (child)
         return 3 * child->serial - 1;
-    return record->index ? INT64_MAX : 3 * record->serial + 1;
+    return record->index || record->kind == HM_RUN_LIST ? INT64_MAX : 3 * record->serial + 1;
 }
 
 static bool has_exit(const hm_moment *moment)
@@ -101,6 +103,7 @@ static hm_value describe_mark(hm_arena *arena, const mark *m)
             dimension.ptr[i] = '/';
     hm_set(arena, item, "activity", hm_string(m->moment->activity->id));
     hm_set(arena, item, "dimension", hm_string(hm_buf_str(&dimension)));
+    hm_label_helper(arena, item, m->moment->record);
     hm_set(arena, item, "duplex", hm_text(m->exit ? "exit" : "entry"));
     hm_set(arena, item, "timestamp", hm_stamp(arena, m->ms));
     return item;
@@ -113,7 +116,8 @@ static hm_value describe_timeline(hm_arena *arena, hm_history history)
     HM_VECTOR(mark) marks = { 0 };
 
     HM_EACH (moment, history)
-        if (!hm_map_get(&first_children, moment->record->parent))
+        if (moment->record->kind != HM_RUN_ITEM && moment->record->kind != HM_RUN_UNDO &&
+            !hm_map_get(&first_children, moment->record->parent))
             hm_map_put(&first_children, moment->record->parent, moment->record);
     HM_EACH (moment, history) {
         const hm_record *record = moment->record;

@@ -1,5 +1,6 @@
 #include "engine/client/history.h"
 
+#include "engine/step/each.h"
 #include "engine/step/workflow_history.h"
 
 #include <stdlib.h>
@@ -39,4 +40,12 @@ bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs 
     if (out->count)
         qsort(out->items, out->count, sizeof *out->items, by_run);
     return true;
+}
+
+void hm_label_helper(hm_arena *arena, hm_value row, const hm_record *run)
+{
+    if (run->kind == HM_RUN_ITEM)
+        hm_set(arena, row, "item", hm_number((double)hm_item_index(run)));
+    else if (run->kind == HM_RUN_UNDO)
+        hm_set(arena, row, "compensation", hm_string(run->topic));
 }

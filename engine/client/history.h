@@ -19,6 +19,9 @@ typedef HM_VECTOR(hm_moment) hm_history;
 bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs names,
                      hm_error *err);
 
+/* Sets "item" or "compensation" on what describes a run of one of those kinds. */
+void hm_label_helper(hm_arena *arena, hm_value row, const hm_record *run);
+
 /* export.c: adds to an object of lists, unless the edge is there. */
 void hm_add_edge(hm_arena *arena, hm_value edges, hm_str from, hm_str to);
 

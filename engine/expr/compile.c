@@ -111,16 +111,17 @@ static const hm_expr *compile_path(compiler *c, hm_value cell)
 {
     hm_expr node = { .kind = HM_NODE_REFERENCE };
     hm_str path = braced(cell);
+    bool variable = names_variable(&node.variable, cell);
 
-    if (names_variable(&node.variable, cell)) {
-        if (!c->reduces)
-            return &undefined_node;
+    if (variable && c->reduces) {
         node.kind = HM_NODE_VARIABLE;
         hm_str_cut(&path, '.');
+    } else if (variable && node.variable != HM_VAR_ITEM && node.variable != HM_VAR_INDEX) {
+        return &undefined_node; /* those two are left to the scope, for a manifest's `each` */
     }
     while (path.ptr)
         HM_PUSH(c->arena, node.names, hm_str_cut(&path, '.'));
-    if (node.kind == HM_NODE_REFERENCE && c->observer && c->observer->reference)
+    if (!variable && c->observer && c->observer->reference)
         c->observer->reference(c->observer->context, cell, node.names.items, node.names.count);
     return make_node(c, cell, node);
 }

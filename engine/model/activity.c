@@ -61,9 +61,28 @@ static void read_section(hm_compiler *c, const hm_node_entry *entry, hm_key maps
     hm_read_keys(c, &section, keyed_as(c, keys, entry->key), member);
 }
 
+static void read_for_item(hm_compiler *c, const hm_node_entry *entry, void *member,
+                          hm_key_reader *read)
+{
+    c->for_item = c->draft->activity->each.items != NULL;
+    read(c, entry, member);
+    c->for_item = false;
+}
+
+static void read_input_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_for_item(c, entry, member, hm_read_maps);
+}
+
+static void read_try_timeout(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_for_item(c, entry, member, hm_read_timeout);
+}
+
 static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, WORKER | AWAIT | CYCLE, 0 }, member);
+    read_section(c, entry, (hm_key){ "maps", read_input_maps, 0, WORKER | AWAIT | CYCLE, 0 },
+                 member);
 }
 
 static void read_output(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -95,7 +114,7 @@ static void read_topic(hm_compiler *c, const hm_node_entry *entry, void *member)
     activity->literal_topic = HM_NO_STR;
     if (!entry->node->height && !hm_is_braced(entry->node))
         hm_read_name(c, entry, &activity->literal_topic);
-    hm_read_scalar_expr(c, entry, &activity->topic);
+    read_for_item(c, entry, &activity->topic, hm_read_scalar_expr);
     if (activity->type != HM_SIGNAL || !activity->subtype.ptr)
         activity->subtype = hm_as_str(entry->node->value);
 }
@@ -144,6 +163,8 @@ static const hm_key activity_keys[] = {
     { "hook", NULL, 0, ALL, 0 },
     { "cycle", check_boolean, 0, ALL, 0 },
     { "telemetry", hm_read_maps, MEMBER(telemetry), ALL, 0 },
+    { "join", hm_read_join, MEMBER(join), ALL & ~TRIGGER, 0 },
+    { "each", hm_read_each_spec, MEMBER(each), WORKER | AWAIT, 0 },
     { "input", read_input, MEMBER(input), ALL, 0 },
     { "output", read_output, MEMBER(output), ALL, 0 },
     { "job", read_job, 0, ALL, 0 },
@@ -157,7 +178,7 @@ static const hm_key activity_keys[] = {
     { "topic", read_topic, 0, WORKER | AWAIT | SIGNAL, SIGNAL },
     { "subtype", read_topic, 0, WORKER | AWAIT, 0 },
     { "retry", hm_read_retry, MEMBER(retry), WORKER | AWAIT, 0 },
-    { "timeout", hm_read_timeout, MEMBER(timeout), WORKER | AWAIT, 0 },
+    { "timeout", read_try_timeout, MEMBER(timeout), WORKER | AWAIT, 0 },
     { "compensate", hm_read_compensate, MEMBER(compensate), WORKER | AWAIT, 0 },
     { "concurrency", hm_read_limit, MEMBER(quota.concurrency), WORKER, 0 },
     { "rate", hm_read_limit, MEMBER(quota.rate), WORKER, 0 },

@@ -17,6 +17,8 @@
  *   schema.c      a graph's input.schema, and an escalation's form
  *   transition.c  transitions and hook rules
  *   flow.c        loops, and which activities lie before which
+ *   join.c        what lies between a join and its fork
+ *   each.c        the each of a worker or an await
  *   paths.c       what a '{path}' can see from where it stands
  */
 #ifndef HM_COMPILER_H
@@ -56,6 +58,7 @@ struct hm_graph_draft {
     hm_map drafts_by_id;
     hm_draft *trigger;
     HM_VECTOR(hm_claim) claims;
+    bool has_joins;
     bool told_of_errors; /* that a plain transition also passes on them */
 };
 
@@ -84,6 +87,7 @@ typedef struct hm_compiler {
     hm_graph_draft *graph; /* where the readers are */
     hm_draft *draft;
     hm_view view;
+    bool for_item; /* the key is evaluated for each item, and sees $item and $index */
 
     HM_VECTOR(hm_graph_draft *) graphs;
     hm_map drafts_by_id, hook_topics;
@@ -111,16 +115,13 @@ typedef struct hm_key {
 
 typedef struct hm_keyed {
     const hm_key *keys;
-    const char *noun;  /* "a graph": for messages, and the table of unsupported keys */
+    const char *noun;  /* "a graph": for messages */
     const char *label; /* "a worker activity", where the noun has kinds */
     unsigned kind;     /* one bit, where the noun has kinds */
 } hm_keyed;
 
 /* Reads an object's keys in the table's order, and speaks of the missing and the unknown. */
 void hm_read_keys(hm_compiler *c, const hm_node_entry *entry, hm_keyed keyed, void *target);
-
-/* Refuses, and returns true, if the language has this but the engine does not run it. */
-bool hm_refuse_unsupported(hm_compiler *c, const char *noun, hm_str name, hm_place place);
 
 /* Refuses, and returns false, unless the entry's value has the type. */
 bool hm_expect(hm_compiler *c, const hm_node_entry *entry, hm_type type);
@@ -160,6 +161,8 @@ bool hm_is_computed(const hm_node *node);
 hm_key_reader hm_read_activities;
 hm_key_reader hm_read_stats;      /* hm_stats_spec */
 hm_key_reader hm_read_retry;      /* hm_retry */
+hm_key_reader hm_read_join;       /* hm_join_spec */
+hm_key_reader hm_read_each_spec;  /* hm_each_spec */
 hm_key_reader hm_read_timeout;    /* const hm_expr * */
 hm_key_reader hm_read_compensate; /* hm_compensation */
 hm_key_reader hm_read_escalation; /* const hm_parameters * */
@@ -175,5 +178,9 @@ void hm_check_paths(hm_compiler *c);
 
 /* Refuses loops, warns of what the trigger cannot reach, and tests the graph's claims. */
 void hm_check_flow(hm_compiler *c, hm_graph_draft *graph);
+
+/* Fills in the joins of a graph with no loop. `order` has what the trigger reaches, by rank. */
+void hm_plan_joins(hm_compiler *c, const hm_graph_draft *graph, hm_draft *const *order,
+                   size_t count);
 
 #endif

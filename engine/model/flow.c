@@ -151,4 +151,6 @@ void hm_check_flow(hm_compiler *c, hm_graph_draft *graph)
     drop_idle_claims(graph, lowest_reached);
     if (!s.loops && graph->claims.count)
         test_all_claims(&s, graph);
+    if (!s.loops && graph->has_joins && graph->trigger)
+        hm_plan_joins(c, graph, s.by_rank + lowest_reached, count + 1 - lowest_reached);
 }

@@ -182,8 +182,12 @@ void hm_compile(hm_compiler *c, const hm_node *root)
     c->hook_topics.arena = c->scratch;
 
     read_root(c, root);
-    if (!c->limits)
+    if (!c->limits) {
+        HM_EACH (graph, c->graphs)
+            if ((*graph)->has_joins)
+                hm_check_flow(c, *graph);
         return;
+    }
     c->critic->strict = c->model->strict;
     hm_check_paths(c);
     HM_EACH (graph, c->graphs) {

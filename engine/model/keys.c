@@ -2,26 +2,6 @@
 
 enum { MOST_COMPARISONS = 1000000 };
 
-/* What the language sets aside and the engine does not run. To ignore these would mislead. */
-static const struct {
-    const char *noun, *name;
-} unsupported[] = {
-    { "an activity", "join" },
-    { "an activity", "each" },
-};
-
-bool hm_refuse_unsupported(hm_compiler *c, const char *noun, hm_str name, hm_place place)
-{
-    for (size_t i = 0; i < HM_COUNT(unsupported); i++) {
-        if (strcmp(unsupported[i].noun, noun) == 0 && hm_str_is(name, unsupported[i].name)) {
-            hm_refuse(c->critic, place, "\"%s\" in %s is not supported yet", unsupported[i].name,
-                      noun);
-            return true;
-        }
-    }
-    return false;
-}
-
 bool hm_consider(hm_compiler *c, hm_suggestion *best, hm_str candidate)
 {
     if (c->comparisons++ >= MOST_COMPARISONS)
@@ -84,8 +64,7 @@ static void judge_key(hm_compiler *c, const hm_node_entry *entry, const hm_keyed
                    HM_NAME(entry->key));
         return;
     }
-    if (hm_refuse_unsupported(c, keyed->noun, entry->key, entry->place) ||
-        hm_str_starts(entry->key, HM_STR("x-")))
+    if (hm_str_starts(entry->key, HM_STR("x-")))
         return;
     for (const hm_key *key = keyed->keys; key->name; key++)
         if (takes(key, keyed) && key->read != hm_read_ignored)

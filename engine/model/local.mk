@@ -5,9 +5,11 @@ libcore_la_SOURCES += \
 	engine/model/critic.h \
 	engine/model/diagram.c \
 	engine/model/diagram.h \
+	engine/model/each.c \
 	engine/model/escalation.c \
 	engine/model/flow.c \
 	engine/model/graph.c \
+	engine/model/join.c \
 	engine/model/keys.c \
 	engine/model/limit.c \
 	engine/model/loader.c \

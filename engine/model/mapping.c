@@ -56,10 +56,15 @@ static void judge_member(hm_compiler *c, const hm_node *object, const hm_node_en
 
 static void judge_variable(hm_compiler *c, const hm_node *node)
 {
-    static const char *const variables[] = { "$input", "$output", "$item", "$key", "$index" };
+    static const char *const variables[] = { "$input", "$output", "$key" };
     hm_str path = { node->value.string.ptr + 1, node->value.string.len - 2 };
     hm_str root = hm_str_cut(&path, '.');
 
+    if ((hm_str_is(root, "$item") || hm_str_is(root, "$index")) && !c->for_item)
+        hm_caution(c->critic, node->place,
+                   "\"%.*s\" is undefined outside \"@reduce\", and the input, topic and timeout of "
+                   "an activity with \"each\"",
+                   HM_NAME(root));
     for (size_t i = 0; i < HM_COUNT(variables); i++)
         if (hm_str_is(root, variables[i]))
             hm_caution(c->critic, node->place, "\"%s\" is undefined outside \"@reduce\"",

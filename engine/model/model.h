@@ -161,12 +161,27 @@ static inline bool hm_has_quota(const hm_quota *quota)
     return quota->concurrency.count || quota->rate.count;
 }
 
+typedef HM_VECTOR(const hm_activity *) hm_activities;
+
+typedef struct hm_join_spec {
+    enum { HM_NO_JOIN, HM_JOIN_ALL, HM_JOIN_ANY } kind;
+    const hm_activity *fork; /* the last activity that is on every path to the join */
+    hm_activities sources;   /* those with a transition to it, each once */
+} hm_join_spec;
+
+typedef struct hm_each_spec {
+    const hm_expr *items, *concurrency;
+} hm_each_spec;
+
 struct hm_activity {
     hm_str id;
     char symbol[8]; /* stands for the id in stored jobs; bound when a version is loaded */
     hm_activity_type type;
     const hm_graph *graph;
     HM_VECTOR(hm_transition) transitions; /* as written: two may have the same target */
+
+    hm_join_spec join;
+    hm_activities joins; /* it lies between each of these and its fork; the nearest is first */
 
     const hm_expr *input, *output; /* input.maps and output.maps */
     HM_VECTOR(hm_write) writes;    /* job.maps */
@@ -181,6 +196,7 @@ struct hm_activity {
     const hm_expr *entity;           /* trigger */
     hm_retry retry;                  /* worker, await */
     const hm_expr *timeout;          /* worker, await */
+    hm_each_spec each;               /* worker, await */
     hm_compensation compensate;      /* worker, await */
     hm_quota quota;                  /* worker */
     const hm_expr *await;            /* await */

@@ -30,6 +30,7 @@ enum { HM_SUSPECT_LOSSES = 2 };
 /* To a job's inbox. */
 #define HM_EVENT_BEGIN "begin"        /* the trigger's step is stored: enter what it passed to */
 #define HM_EVENT_RESUME "resume"      /* a turn ran out of steps: enter the rest */
+#define HM_EVENT_FILL "fill"          /* the same for a list: start more items */
 #define HM_EVENT_SPAWN "spawn"        /* start an await's child */
 #define HM_EVENT_REFUSED "refused"    /* a task, whose queue is not a stream */
 #define HM_EVENT_RETRY "retry"        /* timer: send the next attempt */

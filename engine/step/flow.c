@@ -165,7 +165,8 @@ static void settle(hm_visit *visit, size_t first, bool ends_branch, hm_notice no
     hm_turn *turn = visit->turn;
     size_t passed = turn->arrivals.count - first;
 
-    turn->draft->life.status += (int64_t)passed - ends_branch;
+    hm_meet_joins(visit, first, ends_branch);
+    turn->draft->life.status += (int64_t)(turn->arrivals.count - first) - ends_branch;
     if (visit->record->error.ptr && !passed) {
         hm_record_failure(visit, visit->record->error);
         hm_note_failure(turn, turn->draft->life.failures++, visit->entry);
@@ -260,7 +261,8 @@ void hm_close_with(hm_visit *visit, hm_response response)
     store_response(visit, &response);
     hm_note_reply(visit, &response);
     close_run(visit->entry);
-    visit->entry->input = HM_NO_STR;
+    if (response.status == HM_SUCCESS)
+        visit->entry->input = HM_NO_STR;
 }
 
 void hm_take_response(hm_visit *visit, hm_response response)

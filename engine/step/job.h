@@ -10,6 +10,8 @@
  *     @7           the stream id of run 7's latest task; only the commit script knows it
  *     =7:GUID      run 7 has taken this pending reply
  *     >0           a dependent
+ *     &abc NAME    what a join has heard (join.h)
+ *     %7 %7:0      the progress of run 7's list, and its items that have not started (each.h)
  *     !0           a run whose error no transition took (reopen.c)
  *     ^0           a run to compensate (compensate.c)
  *     +            the open runs of a long job (open.c)

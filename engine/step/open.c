@@ -39,6 +39,12 @@ hm_strs hm_open_runs(hm_turn *turn)
     return open;
 }
 
+void hm_expect_runs(hm_turn *turn, int64_t count)
+{
+    if (count >= LONG_JOB_RUNS)
+        hm_draft_set(turn->draft, OPEN_RUNS, HM_STR(TOO_MANY));
+}
+
 void hm_list_open_runs(hm_turn *turn)
 {
     hm_draft *draft = turn->draft;

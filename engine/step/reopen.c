@@ -17,7 +17,7 @@ void hm_note_failure(hm_turn *turn, int64_t index, const hm_record *entry)
 }
 
 /* By a timer, because a turn can send only so many tasks. */
-static void reopen_try(hm_visit *visit)
+void hm_reopen_try(hm_visit *visit)
 {
     visit->entry->open = true;
     hm_try_again(visit, 0);
@@ -28,8 +28,10 @@ static void reopen_run(hm_visit *visit)
 {
     hm_turn *turn = visit->turn;
 
-    if (visit->entry->input.ptr)
-        reopen_try(visit);
+    if (visit->entry->kind == HM_RUN_LIST)
+        hm_reopen_list(visit);
+    else if (visit->entry->input.ptr)
+        hm_reopen_try(visit);
     else
         HM_PUSH(turn->arena, turn->arrivals,
                 (hm_arrival){ { visit->activity, visit->model }, visit->entry->parent });

@@ -39,17 +39,23 @@ static hm_value holding_data(hm_arena *arena, hm_value data)
     return data.type == HM_UNDEFINED ? data : pair(arena, "data", data, NULL, hm_undefined());
 }
 
-hm_record *hm_find_ancestor(hm_visit *visit, const hm_activity *activity)
+hm_record *hm_climb(hm_turn *turn, hm_record *from, const hm_activity *activity)
 {
-    hm_turn *turn = visit->turn;
     hm_str symbol = hm_str_of(activity->symbol);
 
     if (activity->type == HM_TRIGGER)
         return hm_turn_record(turn, hm_record_name(turn->arena, symbol, HM_STR(",0"), 0));
-    for (hm_record *record = visit->record; record; record = hm_turn_record(turn, record->parent))
+    for (hm_record *record = from; record; record = hm_turn_record(turn, record->parent))
         if (hm_str_eq(record->symbol, symbol))
             return record;
     return NULL;
+}
+
+hm_record *hm_find_ancestor(hm_visit *visit, const hm_activity *activity)
+{
+    hm_record *record = hm_climb(visit->turn, visit->record, activity);
+
+    return record ? record : hm_find_beyond_join(visit, activity);
 }
 
 /* A reply replaces one half of its run; the other half is as it was at reply 0. */
@@ -144,6 +150,10 @@ static hm_value lookup(void *context, const hm_str *steps, size_t count)
         return look_in_run(visit, visit->activity, rest);
     if (take(&rest, "$job"))
         return look_in_job(visit, rest);
+    if (take(&rest, "$item"))
+        return walk(visit->turn->item, rest);
+    if (take(&rest, "$index"))
+        return walk(visit->turn->index, rest);
     if (take(&rest, "$app"))
         return walk(
             pair(visit->turn->arena, "settings", visit->model->settings, NULL, hm_undefined()),

@@ -168,6 +168,7 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
         !hm_eval_notice(&checked, &visit, err) ||
         (launch->pending_ms <= 0 && !hm_set_job_deadline(&visit, err)))
         return false;
+    hm_meet_joins(&visit, 0, true);
     draft->life.status = launch->pending_ms > 0 ? HM_STATUS_PENDING : (int64_t)turn->arrivals.count;
     if (held)
         hm_hold_job(&visit);

@@ -25,9 +25,10 @@ void hm_errand_print(hm_buf *buf, const hm_errand *errand)
 
 hm_errand hm_errand_read(hm_arena *arena, hm_str text)
 {
-    hm_errand errand = { .input = text };
+    hm_errand errand = { 0 };
 
-    hm_decode(&errand, errand_codec, hm_str_cut(&errand.input, '\n'), arena);
+    hm_decode(&errand, errand_codec, hm_str_cut(&text, '\n'), arena);
+    errand.input = hm_str_cut(&text, '\n');
     return errand;
 }
 
@@ -128,6 +129,8 @@ bool hm_enter_errand(hm_visit *visit, hm_error *err)
     uint64_t draws = turn->world->random->counter;
     hm_errand errand;
 
+    if (visit->activity->each.items)
+        return hm_enter_list(visit, err);
     turn->read_shared = turn->read_fleeting = false;
     if (!hm_eval_errand(&errand, visit, err))
         return false;
@@ -228,6 +231,8 @@ void hm_answer_try(hm_visit *visit, hm_response response, bool final)
     }
     if (unwanted)
         hear_out(visit, response);
+    else if (kind == HM_RUN_ITEM)
+        hm_end_item(visit, response);
     else if (kind == HM_RUN_UNDO)
         hm_end_compensation(visit, response);
     else

@@ -4,6 +4,8 @@
  *     step.c     the table of events
  *     flow.c     the table of activity types; entering, replies and transitions
  *     life.c     announcements, the end of a job, retention and dependents
+ *     join.c     branches that meet
+ *     each.c     a run for each item of a list
  *     try.c      the tries of a task or a child: timeouts and retries
  *     cancel.c   winding a job down, and the graph's timeout
  *     compensate.c  undoing what succeeded
@@ -42,6 +44,8 @@ typedef struct hm_turn {
     int64_t now_ms;
     hm_map records; /* name to hm_record, of all that were read or made */
     HM_VECTOR(hm_arrival) arrivals;
+
+    hm_value item, index; /* while `each` evaluates its errands */
 
     /* What expressions have read that may have changed by the next time (try.c). */
     bool read_shared;   /* it changes only by another step of the job */
@@ -144,7 +148,10 @@ bool hm_eval_json(hm_str *out, hm_visit *visit, const hm_expr *expr, const char 
 /* The activity's topic, which must not be empty. */
 bool hm_eval_topic(hm_str *out, hm_visit *visit, hm_error *err);
 
-/* The nearest record of that activity on the way up from the visit's, or NULL. */
+/* The nearest record of that activity on the way up from `from`, or NULL. */
+hm_record *hm_climb(hm_turn *turn, hm_record *from, const hm_activity *activity);
+
+/* The same from the visit's record; failing that, on another arm of a join on that way. */
 hm_record *hm_find_ancestor(hm_visit *visit, const hm_activity *activity);
 
 /* A number, or text that is one; else NaN. */
@@ -157,6 +164,9 @@ double hm_seconds(hm_arena *arena, hm_value value);
 
 /* The names of the open runs' entries. */
 hm_strs hm_open_runs(hm_turn *turn);
+
+/* Gives that list up if so many more runs would only keep rewriting it. */
+void hm_expect_runs(hm_turn *turn, int64_t count);
 
 /* At the end of a turn, brings a long job's list of them up to date. */
 void hm_list_open_runs(hm_turn *turn);
@@ -267,6 +277,21 @@ void hm_answer_parent(hm_turn *turn, bool final);
 /* Deletes the job now. `fate` is for whoever still waits for it. */
 void hm_delete_job(hm_turn *turn, const char *fate);
 
+/* join.c */
+
+/* Shows the visit's reply to its joins, and drops the arrivals from `first` on that start none. */
+void hm_meet_joins(hm_visit *visit, size_t first, bool final);
+hm_record *hm_find_beyond_join(hm_visit *visit, const hm_activity *activity);
+
+/* each.c */
+
+hm_action hm_enter_list;
+void hm_end_item(hm_visit *item, hm_response response);
+
+/* Opens a list that has failed, and its items that have. */
+void hm_reopen_list(hm_visit *visit);
+hm_handler hm_on_fill;
+
 /* try.c */
 
 /* What a worker, an await, an item or a compensation asks for on each of its tries. */
@@ -341,6 +366,9 @@ void hm_end_compensation(hm_visit *visit, hm_response response);
 
 /* Notes the entry of a run whose error no transition took, as the job's failure `index`. */
 void hm_note_failure(hm_turn *turn, int64_t index, const hm_record *entry);
+
+/* Opens a run that has its input for one more try, with all its retries before it. */
+void hm_reopen_try(hm_visit *visit);
 
 /* Makes a failed job run again, or says why not. */
 bool hm_reopen(hm_turn *turn, hm_error *err);

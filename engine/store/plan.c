@@ -102,7 +102,11 @@ static void open_queue(const writer *w, const hm_effect *effect)
 
 static void withdraw(const writer *w, const hm_effect *effect)
 {
-    hm_ops_add(w->ops, "WITHDRAW", w->job_key, "@%I", effect->number);
+    if (effect->event)
+        hm_ops_add(w->ops, "WITHDRAW", w->job_key, "@%I %S %S", effect->number, label(w, effect),
+                   effect->text);
+    else
+        hm_ops_add(w->ops, "WITHDRAW", w->job_key, "@%I", effect->number);
     hm_words_str(&w->ops->keys, queue_key(w, effect));
 }
 

@@ -28,12 +28,15 @@ function ops.TASKS(k, first, last)
     return k + 1 + count
 end
 
--- WITHDRAW job queue: FIELD
-function ops.WITHDRAW(k, first)
-    local id = pcall_('HGET', KEYS[k], ARGV[first])
+-- WITHDRAW job queue: FIELD [LABEL TEXT]. The event goes to the job if no worker took the task.
+function ops.WITHDRAW(k, first, last)
+    local id, taken = pcall_('HGET', KEYS[k], ARGV[first]), false
     if type(id) == 'string' then
-        pcall_('XACK', KEYS[k + 1], 'WORKER', id)
-        pcall_('XDEL', KEYS[k + 1], id)
+        local held = pcall_('XACK', KEYS[k + 1], 'WORKER', id) == 1
+        taken = pcall_('XDEL', KEYS[k + 1], id) == 0 or held
+    end
+    if last > first and not taken then
+        check(pcall_('XADD', inbox, '*', ARGV[first + 1], ARGV[last]))
     end
     return k + 2
 end

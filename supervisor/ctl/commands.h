@@ -38,6 +38,9 @@ ctl_show_fn ctl_show_state, ctl_show_status, ctl_show_raw, ctl_show_description,
 ctl_run_fn ctl_export;
 ctl_show_fn ctl_show_export;
 
+/* A run's activity, with its item's index or the note that it compensates. */
+hm_str ctl_run_name(hm_ctl *ctl, hm_value run);
+
 /* steer.c */
 ctl_run_fn ctl_signal, ctl_signal_all, ctl_reply, ctl_interrupt, ctl_scrub;
 ctl_show_fn ctl_show_sent, ctl_show_batches, ctl_show_interrupted, ctl_show_scrubbed;

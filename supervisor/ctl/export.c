@@ -19,6 +19,16 @@ bool ctl_export(hm_ctl *ctl, hm_error *err)
     return ctl_connect(ctl, err) && hm_export(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
 }
 
+hm_str ctl_run_name(hm_ctl *ctl, hm_value run)
+{
+    hm_str activity = hm_as_str(hm_get(run, "activity"));
+
+    if (hm_get(run, "item").type == HM_NUMBER)
+        return hm_join(&ctl->arena, "%S[%s]", activity, ctl_field(ctl, run, "item"));
+    return hm_join(&ctl->arena, "%S%s", activity,
+                   hm_get(run, "compensation").type == HM_STRING ? " (undo)" : "");
+}
+
 /* Runs may share an activity and a dimension; an exit then closes the latest that is open. */
 static spans pair_up(hm_ctl *ctl, hm_array timeline)
 {
@@ -26,8 +36,9 @@ static spans pair_up(hm_ctl *ctl, hm_array timeline)
     spans all = { 0 };
 
     HM_EACH (event, timeline) {
-        hm_str key = hm_join(&ctl->arena, "%s %s", ctl_field(ctl, *event, "dimension"),
-                             ctl_field(ctl, *event, "activity"));
+        hm_str activity = ctl_run_name(ctl, *event);
+        hm_str key =
+            hm_join(&ctl->arena, "%s %s", ctl_field(ctl, *event, "dimension"), activity.ptr);
         bool is_exit = hm_str_is(hm_as_str(hm_get(*event, "duplex")), "exit");
         span *latest = hm_map_remove(&open, key), *run = latest;
         hm_value name = hm_get(*event, "name"); /* of a workflow's step */
@@ -36,7 +47,7 @@ static spans pair_up(hm_ctl *ctl, hm_array timeline)
         ctl_read_time(&ms, hm_get(*event, "timestamp"));
         if (!is_exit || !latest) {
             run = HM_NEW(&ctl->arena, span);
-            *run = (span){ .activity = name.type == HM_STRING ? name : hm_get(*event, "activity"),
+            *run = (span){ .activity = name.type == HM_STRING ? name : hm_string(activity),
                            .dimension = hm_get(*event, "dimension"),
                            .start_ms = ms,
                            .next_open = latest };

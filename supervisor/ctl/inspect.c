@@ -95,11 +95,19 @@ bool ctl_describe(hm_ctl *ctl, hm_error *err)
 void ctl_show_description(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {
-        { "job", "jid", CELL_TEXT },         { "topic", "topic", CELL_TEXT },
-        { "version", "version", CELL_TEXT }, { "state", "state", CELL_TEXT },
-        { "error", "error", CELL_TEXT },     { "stuck", "stuck", CELL_TEXT },
-        { "created", "created", CELL_TIME }, { "updated", "updated", CELL_TIME },
-        { "expires", "expires", CELL_TIME }, { 0 },
+        { "job", "jid", CELL_TEXT },
+        { "topic", "topic", CELL_TEXT },
+        { "version", "version", CELL_TEXT },
+        { "state", "state", CELL_TEXT },
+        { "phase", "phase", CELL_TEXT },
+        { "error", "error", CELL_TEXT },
+        { "not undone", "uncompensated", CELL_TEXT },
+        { "stuck", "stuck", CELL_TEXT },
+        { "created", "created", CELL_TIME },
+        { "updated", "updated", CELL_TIME },
+        { "deadline", "deadline", CELL_TIME },
+        { "expires", "expires", CELL_TIME },
+        { 0 },
     };
     static const ctl_column columns[] = {
         { "ACTIVITY", "activity", CELL_TEXT },
@@ -112,9 +120,12 @@ void ctl_show_description(hm_ctl *ctl, hm_value result)
     };
     hm_array runs = hm_items(hm_get(result, "open"));
 
+    hm_set(&ctl->arena, result, "uncompensated", hm_get(hm_get(result, "error"), "uncompensated"));
     flatten_error(ctl, result, "error", hm_get(result, "error"));
-    HM_EACH (run, runs)
+    HM_EACH (run, runs) {
         flatten_error(ctl, *run, "last_error", hm_get(*run, "last_error"));
+        hm_set(&ctl->arena, *run, "activity", hm_string(ctl_run_name(ctl, *run)));
+    }
     ctl_print_record(&ctl->arena, result, fields);
     ctl_print(HM_STR("\n"));
     ctl_print_table(&ctl->arena, hm_get(result, "open"), columns, "it waits for nothing");

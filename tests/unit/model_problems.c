@@ -160,18 +160,6 @@ START_TEST(a_hook_rule_needs_a_hook_and_a_pair)
 }
 END_TEST
 
-START_TEST(what_the_engine_does_not_run_is_refused_and_never_ignored)
-{
-    static const char *const manifests[] = {
-        WORKER("join: all"),
-        WORKER("each: {items: []}"),
-    };
-
-    for (size_t i = 0; i < HM_COUNT(manifests); i++)
-        assert_refused(manifests[i], "is not supported yet");
-}
-END_TEST
-
 START_TEST(keys_that_do_nothing_draw_a_warning)
 {
     assert_warned(WORKER("inptu: {}"),
@@ -312,9 +300,7 @@ Suite *hm_test_suite(void)
         each_type_needs_its_own_keys, a_value_of_the_wrong_type_is_refused,
         a_malformed_retry_is_refused, a_faulty_expression_is_refused_at_its_cell,
         transitions_must_make_a_flow_from_the_trigger, a_cycle_returns_to_an_activity_on_its_path,
-        a_hook_rule_needs_a_hook_and_a_pair,
-        what_the_engine_does_not_run_is_refused_and_never_ignored,
-        keys_that_do_nothing_draw_a_warning,
+        a_hook_rule_needs_a_hook_and_a_pair, keys_that_do_nothing_draw_a_warning,
         values_that_do_not_mean_what_they_seem_to_draw_a_warning,
         a_path_that_is_always_undefined_draws_a_warning, what_leads_nowhere_draws_a_warning,
         a_plain_transition_after_a_worker_draws_one_warning_for_the_graph,

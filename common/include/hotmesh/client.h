@@ -113,6 +113,7 @@ HM_API bool hm_export(const char **out, hm_client *client, const char *jid, hm_e
 /*
  * {"jid", "topic", "state", "version", "created", "updated", "error"?, "stuck"?, "open":
  * [{"activity", "type", "address", "waited_ms", "attempt", "last_error"?, "waiting_for"}]}
+ * A job may have "deadline" and "phase" too, and a run "item" or "compensation".
  */
 HM_API bool hm_describe(const char **out, hm_client *client, const char *jid, hm_error *err);
 

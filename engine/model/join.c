@@ -1,0 +1,177 @@
+/*
+ * A join belongs to its fork, which is its immediate dominator: each reply of the fork has a join
+ * of its own. The activities between the two are its arms, whose outputs it sees.
+ */
+#include "engine/model/compiler.h"
+
+typedef struct node {
+    const hm_draft *draft;
+    HM_VECTOR(struct node *) sources; /* that the trigger reaches */
+    struct node *dominator;
+    const struct node *arm_of, *follows; /* the last join that marked it so */
+    bool returned_to;                    /* by a cycle */
+} node;
+
+typedef struct planner {
+    hm_compiler *c;
+    const hm_graph_draft *graph;
+    node *nodes; /* by rank */
+    size_t first_rank;
+    HM_VECTOR(node *) stack;
+    size_t steps;
+} planner;
+
+void hm_read_join(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    static const char *const kinds[] = { "all", "any", NULL };
+    hm_join_spec *join = member;
+
+    join->kind = hm_choose(c, entry, kinds) == 1 ? HM_JOIN_ANY : HM_JOIN_ALL;
+    c->graph->has_joins = true;
+}
+
+/* NULL for an activity that the trigger does not reach. */
+static node *node_of(const planner *p, const hm_draft *draft)
+{
+    return draft->rank >= p->first_rank ? &p->nodes[draft->rank - p->first_rank] : NULL;
+}
+
+static node *cycle_target(const planner *p, const node *cycle)
+{
+    const hm_activity *ancestor = cycle->draft->activity->ancestor;
+
+    return ancestor ? node_of(p, hm_map_get(&p->graph->drafts_by_id, ancestor->id)) : NULL;
+}
+
+static hm_place place_of(const node *join)
+{
+    return hm_node_find(join->draft->entry->node, HM_STR("join"))->place;
+}
+
+/* Joins within joins can make the work, and the model, grow with the square of the graph. */
+static bool within_limit(const planner *p)
+{
+    return !p->c->limits || p->steps <= p->c->limits->expansion;
+}
+
+static void list_sources(const planner *p)
+{
+    HM_EACH (each, p->graph->drafts) {
+        const hm_draft *from = *each;
+
+        HM_EACH (edge, from->edges) {
+            hm_join_spec *join = &edge->to->activity->join;
+            size_t count = join->sources.count;
+
+            if (join->kind && (!count || join->sources.items[count - 1] != from->activity))
+                HM_PUSH(p->c->arena, join->sources, from->activity);
+            if (node_of(p, from))
+                HM_PUSH(p->c->scratch, node_of(p, edge->to)->sources, node_of(p, from));
+        }
+    }
+}
+
+/* Those of its sources are known, since they have lower ranks. */
+static void find_dominator(planner *p, node *n)
+{
+    HM_EACH (source, n->sources) {
+        node *a = *source, *b = n->dominator ? n->dominator : a;
+
+        for (; a != b; p->steps++) {
+            if (a > b)
+                a = a->dominator;
+            else
+                b = b->dominator;
+        }
+        n->dominator = a;
+    }
+}
+
+/* Returns whether a cycle returns to one of them. */
+static bool mark_arms(planner *p, node *join)
+{
+    bool cyclic = false;
+
+    HM_PUSH(p->c->scratch, p->stack, join);
+    while (p->stack.count) {
+        const node *n = p->stack.items[--p->stack.count];
+
+        p->steps += n->sources.count;
+        HM_EACH (each, n->sources) {
+            node *arm = *each;
+
+            if (arm == join->dominator || arm->arm_of == join)
+                continue;
+            arm->arm_of = join;
+            cyclic |= arm->returned_to;
+            HM_PUSH(p->c->arena, arm->draft->activity->joins, join->draft->activity);
+            HM_PUSH(p->c->scratch, p->stack, arm);
+        }
+    }
+    return cyclic;
+}
+
+/* A cycle from the join or after it, to one arm, would wait in its next round for the others. */
+static void refuse_straddling(planner *p, node *join)
+{
+    HM_PUSH(p->c->scratch, p->stack, join);
+    while (p->stack.count) {
+        const node *n = p->stack.items[--p->stack.count], *target = cycle_target(p, n);
+
+        if (target && target->arm_of == join)
+            hm_refuse(p->c->critic, place_of(join),
+                      "the join \"%.*s\" straddles a cycle: \"%.*s\" returns to \"%.*s\", and some "
+                      "of the join's branches come from outside that; return to a hook that "
+                      "all of them pass",
+                      HM_NAME(join->draft->activity->id), HM_NAME(n->draft->activity->id),
+                      HM_NAME(target->draft->activity->id));
+        p->steps += n->draft->edges.count;
+        HM_EACH (edge, n->draft->edges) {
+            node *next = node_of(p, edge->to);
+
+            if (next->follows != join)
+                HM_PUSH(p->c->scratch, p->stack, next);
+            next->follows = join;
+        }
+    }
+}
+
+static void plan_join(planner *p, node *join)
+{
+    hm_activity *activity = join->draft->activity;
+
+    activity->join.fork = join->dominator->draft->activity;
+    if (activity->join.sources.count == 1)
+        hm_caution(p->c->critic, place_of(join),
+                   "\"%.*s\" has nothing to join: only \"%.*s\" leads to it", HM_NAME(activity->id),
+                   HM_NAME(activity->join.fork->id));
+    if (mark_arms(p, join))
+        refuse_straddling(p, join);
+}
+
+void hm_plan_joins(hm_compiler *c, const hm_graph_draft *graph, hm_draft *const *order,
+                   size_t count)
+{
+    planner p = { c, graph, HM_NEW_ARRAY(c->scratch, node, count), .first_rank = order[0]->rank };
+
+    for (size_t i = 0; i < count; i++) {
+        p.nodes[i].draft = order[i];
+
+        node *target = cycle_target(&p, &p.nodes[i]);
+        if (target)
+            target->returned_to = true;
+    }
+    list_sources(&p);
+    for (size_t i = 1; i < count && within_limit(&p); i++) {
+        find_dominator(&p, &p.nodes[i]);
+        if (order[i]->activity->join.kind)
+            plan_join(&p, &p.nodes[i]);
+    }
+    if (!within_limit(&p)) {
+        hm_refuse(
+            c->critic, order[0]->entry->place,
+            "the joins of this graph span more than %zu transitions in all (limits.expansion)",
+            c->limits->expansion);
+        c->critic->too_big = true;
+    }
+}
