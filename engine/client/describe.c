@@ -108,7 +108,7 @@ static bool describe_run(hm_value list, hm_client *client, hm_draft *job, const 
 }
 
 /* A job that waits under its graph's limit has no open run, and is shown at its trigger. */
-static bool describe_held_job(hm_value list, hm_client *client, const hm_draft *job, hm_error *err)
+static bool describe_held_job(hm_value list, hm_client *client, hm_draft *job, hm_error *err)
 {
     const hm_activity trigger = { .id = job->head.trigger, .type = HM_TRIGGER };
     hm_record wait = { .dad = HM_STR(",0"),

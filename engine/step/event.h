@@ -15,7 +15,11 @@
 
 #include "common/json.h"
 
-/* A worker's, a child's or anyone's answer to a run: status, code, data. */
+/*
+ * A worker's, a child's or anyone's answer to a run: status, code, data. A task that was withdrawn
+ * gets none, unless it has `metadata.compensable`: a cancelled job then needs to know how it went.
+ * That reply has `"withdrawn": true`, and any other job drops it.
+ */
 #define HM_EVENT_REPLY "reply"
 
 /*

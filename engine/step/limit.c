@@ -144,6 +144,7 @@ static void begin_job(hm_visit *trigger)
         hm_record_failure(trigger, hm_json_text(turn->arena, error));
         turn->arrivals.count = 0;
     }
+    hm_meet_joins(trigger, 0, true);
     turn->draft->life.status = (int64_t)turn->arrivals.count;
     hm_after_step(trigger, notice);
 }

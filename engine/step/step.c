@@ -33,6 +33,8 @@ static void on_reply(hm_turn *turn, const hm_event *event)
         !(hm_sends_tasks(&visit) || hm_sends_children(&visit)) ||
         is_repeat(&visit, event, &response))
         return;
+    if (!turn->draft->life.cancelled.ptr && hm_is_true(hm_get(event->body, "withdrawn")))
+        return;
     if (!hm_check_payload(response.data, size, "its reply", limits, &err))
         response = hm_run_error(&visit, err.code, hm_join(turn->arena, "%s", err.message));
     hm_answer_try(&visit, response, false);

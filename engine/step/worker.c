@@ -19,6 +19,8 @@ void hm_send_task(hm_visit *visit, hm_str input)
         hm_json_add_int(&text, "try", entry->attempt);
     if (entry->losses)
         hm_json_add_int(&text, "lost", entry->losses);
+    if (visit->activity->compensate.topic.ptr && entry->kind != HM_RUN_UNDO)
+        hm_json_add_value(&text, "compensable", hm_boolean(true));
     hm_trace_add_context(&text, visit->turn->draft, entry);
     hm_buf_putc(&text, '}');
     hm_json_add_text(&text, "data", input);

@@ -94,6 +94,13 @@ class Flow(App):
             return list(found) if len(found) == count else []
         return eventually(runs, f"job {jid} to have {count} open runs")
 
+    def waits_for(self, jid: str, text: str) -> Json:
+        """The open run whose `waiting_for` has this in it, once the job has one."""
+        def run() -> Json:
+            runs = self.ctl("describe", jid).json.get("open", [])
+            return next((each for each in runs if text in each["waiting_for"]), None)
+        return eventually(run, f"job {jid} to wait for {text!r}")
+
     def kept_for(self, jid: str) -> int | None:
         """The seconds from a job's last step to its deletion."""
         job = self.ok("describe", jid)

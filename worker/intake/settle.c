@@ -35,7 +35,7 @@ void hm_intake_finish(hm_intake *in, held *task)
         topic->paused_at_ms = hm_monotonic_ms();
     in->busy--;
     task->finished = true;
-    if (task->delivery.withdrawn)
+    if (task->delivery.withdrawn && !task->reply.ptr)
         free(task);
     else
         hm_held_push(&in->finished, task);
@@ -110,8 +110,12 @@ static void write_heading(hm_buf *text, const held *task, hm_reply_status status
 
 static void keep_reply(hm_intake *in, held *task, int code)
 {
+    if (task->delivery.withdrawn) {
+        hm_json_add_value(&in->text, "withdrawn", hm_boolean(true));
+        task->id = HM_STR("0-0"); /* its entry is gone, or another consumer's */
+    }
     hm_buf_putc(&in->text, '}');
-    if (!task->delivery.withdrawn) {
+    if (!task->delivery.withdrawn || task->compensable) {
         task->reply = hm_arena_copy(&in->outbox, hm_buf_str(&in->text));
         hm_counts_add(&in->topics.items[task->delivery.topic].counts, code, &in->memory);
     }
@@ -163,6 +167,19 @@ void hm_intake_fail(hm_intake *intake, hm_delivery *delivery, const hm_error *wh
 
     write_reply(intake, task, HM_REPLY_ERROR, why->code, hm_text(why->message));
     keep_reply(intake, task, why->code);
+}
+
+void hm_intake_skip(hm_intake *in, held *task)
+{
+    static const hm_error why = { HM_INTERRUPTED, "the task was withdrawn before it started" };
+
+    if (!task->compensable) {
+        hm_intake_finish(in, task);
+        return;
+    }
+    task->suspect = false;
+    hm_held_push(&in->running, task);
+    hm_intake_fail(in, &task->delivery, &why);
 }
 
 void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blame)

@@ -20,6 +20,7 @@ typedef struct held {
     struct held *previous, *next;
     hm_str id, message, guid, gid;
     bool suspect, finished;
+    bool compensable; /* it replies even if it is withdrawn */
     int64_t began_ms; /* if it is traced */
     uint64_t audit;   /* the last one that found it pending */
     hm_str reply;     /* in the outbox; none if it is given back */
@@ -126,6 +127,9 @@ bool hm_intake_settle(hm_intake *in, bool take, hm_error *err);
 
 /* Frees the slot of a task that has left its list. */
 void hm_intake_finish(hm_intake *in, held *task);
+
+/* The same, for one that was withdrawn before it started. */
+void hm_intake_skip(hm_intake *in, held *task);
 
 /* control.c */
 

@@ -124,6 +124,7 @@ static held *new_held(hm_intake *in, hm_str id, hm_str message, const hm_task_me
         .guid = hm_as_str(hm_get(parsed->metadata, "guid")),
         .gid = parsed->gid,
         .suspect = parsed->suspect,
+        .compensable = hm_is_true(hm_get(parsed->metadata, "compensable")),
     };
 
     hm_buf_truncate(&in->text, 0);
@@ -369,7 +370,7 @@ hm_delivery *hm_intake_next(hm_intake *intake)
     }
     for (held *task; (task = next_suspect(intake)) || (task = hm_held_pop(&intake->waiting));) {
         if (task->delivery.withdrawn) {
-            hm_intake_finish(intake, task);
+            hm_intake_skip(intake, task);
             continue;
         }
         if (task->suspect)
