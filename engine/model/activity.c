@@ -79,6 +79,11 @@ static void read_try_timeout(hm_compiler *c, const hm_node_entry *entry, void *m
     read_for_item(c, entry, member, hm_read_timeout);
 }
 
+static void read_limit(hm_compiler *c, const hm_node_entry *entry, void *member)
+{
+    read_for_item(c, entry, member, hm_read_limit);
+}
+
 static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     read_section(c, entry, (hm_key){ "maps", read_input_maps, 0, WORKER | AWAIT | CYCLE, 0 },
@@ -180,8 +185,8 @@ static const hm_key activity_keys[] = {
     { "retry", hm_read_retry, MEMBER(retry), WORKER | AWAIT, 0 },
     { "timeout", read_try_timeout, MEMBER(timeout), WORKER | AWAIT, 0 },
     { "compensate", hm_read_compensate, MEMBER(compensate), WORKER | AWAIT, 0 },
-    { "concurrency", hm_read_limit, MEMBER(quota.concurrency), WORKER, 0 },
-    { "rate", hm_read_limit, MEMBER(quota.rate), WORKER, 0 },
+    { "concurrency", read_limit, MEMBER(quota.concurrency), WORKER, 0 },
+    { "rate", read_limit, MEMBER(quota.rate), WORKER, 0 },
     { "await", hm_read_flag_expr, MEMBER(await), AWAIT, 0 },
     { "sleep", hm_read_sleep_expr, MEMBER(sleep), HOOK, 0 },
     { "escalation", hm_read_escalation, MEMBER(escalation), HOOK, 0 },

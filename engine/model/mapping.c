@@ -62,8 +62,8 @@ static void judge_variable(hm_compiler *c, const hm_node *node)
 
     if ((hm_str_is(root, "$item") || hm_str_is(root, "$index")) && !c->for_item)
         hm_caution(c->critic, node->place,
-                   "\"%.*s\" is undefined outside \"@reduce\", and the input, topic and timeout of "
-                   "an activity with \"each\"",
+                   "\"%.*s\" is undefined outside \"@reduce\", and what an activity with "
+                   "\"each\" sends",
                    HM_NAME(root));
     for (size_t i = 0; i < HM_COUNT(variables); i++)
         if (hm_str_is(root, variables[i]))
