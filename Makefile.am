@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include autoconf.h -I$(srcdir)/common/include \
 	-DHM_SYSCONFDIR='"$(sysconfdir)"' \
 	$(CURL_CFLAGS) \
 	$(HIREDIS_CFLAGS) $(LIBCONFIG_CFLAGS) $(JSON_C_CFLAGS) $(YAML_CFLAGS) $(PCRE2_CFLAGS) \
-	$(LIBPQ_CFLAGS) $(CHECK_CFLAGS)
+	$(LIBPQ_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 
 bin_PROGRAMS =

@@ -25,6 +25,8 @@ HM_REQUIRE([JSON_C], [json-c >= 0.15], [libjson-c-dev])
 HM_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
 HM_REQUIRE([PCRE2], [libpcre2-16], [libpcre2-dev])
 HM_REQUIRE([LIBPQ], [libpq >= 13], [libpq-dev])
+HM_REQUIRE([MHD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
+HM_REQUIRE([GNUTLS], [gnutls >= 3.6], [libgnutls28-dev])
 
 dnl libunistring has no pkg-config file.
 AC_CHECK_HEADER([uninorm.h], [],

@@ -36,6 +36,7 @@ void hm_config_init(hm_config *out, const char *redis_url)
         .space = "hmsh",
         .partitions = HM_DEFAULT_PARTITIONS,
         .postgres = { .enabled = true },
+        .http = { .max_connections = 4096, .idle_timeout_ms = HM_MINUTE_MS },
         .log = { .level = HM_INFO },
         .engine_processes = default_engines(),
         .stop_timeout_ms = 30 * HM_SECOND_MS,
@@ -172,6 +173,18 @@ static bool derive_postgres_url(hm_config *config, const hm_given *root, hm_erro
     return true;
 }
 
+static void derive_http(hm_config *config)
+{
+    struct hm_http_config *http = &config->http;
+
+    if (!http->token_file)
+        http->token_file = hm_join(&config->arena, "%s/http.token", config->data_dir).ptr;
+    if (!http->tokens_file)
+        http->tokens_file = hm_join(&config->arena, "%s/http.tokens", config->data_dir).ptr;
+    if (!http->max_body)
+        http->max_body = config->settings.limits.payload;
+}
+
 bool hm_config_load(hm_config *out, const char *path, hm_error *err)
 {
     bool ok = false;
@@ -186,6 +199,7 @@ bool hm_config_load(hm_config *out, const char *path, hm_error *err)
 
         ok = hm_config_root.read(out, &root, err) && place_sockets(out, err) &&
              derive_redis_url(out, &root, err) && derive_postgres_url(out, &root, err);
+        derive_http(out);
     }
     hm_config_file_close(&file);
     hm_arena_free(&scratch);

@@ -76,6 +76,15 @@ typedef struct hm_config {
         hm_names headers;    /* NAME: VALUE */
         const char *ca_file; /* or NULL */
     } telemetry;
+    struct hm_http_config {
+        struct hm_endpoint listen; /* with no host there is no listener */
+        const char *token_file;    /* the admin's token */
+        const char *tokens_file;   /* the named tokens' hashes */
+        const char *certificate, *key;
+        size_t max_body;
+        int max_connections;
+        int64_t idle_timeout_ms;
+    } http;
     const char *socket_dir; /* data_dir, or a folder in /tmp where that is too long for a socket */
     const char *control_socket;
     const char *user; /* whom the supervisor's children run as, or NULL */

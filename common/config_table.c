@@ -179,6 +179,18 @@ static bool read_redis(void *field, const hm_given *given, hm_error *err)
     return true;
 }
 
+static bool read_http(void *field, const hm_given *given, hm_error *err)
+{
+    const struct hm_http_config *http = &((const hm_config *)field)->http;
+
+    if (!hm_read_group(field, given, err))
+        return false;
+    if (!http->listen.host)
+        return hm_given_fail(given, err, "needs \"listen\", such as \"127.0.0.1:7480\"");
+    return !http->certificate == !http->key ||
+           hm_given_fail(given, err, "needs both \"certificate\" and \"key\" for TLS");
+}
+
 /* Workers */
 
 static bool read_topics(void *field, const hm_given *given, hm_error *err)
@@ -367,6 +379,19 @@ static const hm_setting postgres_rows[] = {
     { 0 },
 };
 
+static const hm_setting http_rows[] = {
+    { "listen", read_address, AT(http.listen) },
+    { "token_file", hm_read_path, AT(http.token_file) },
+    { "tokens_file", hm_read_path, AT(http.tokens_file) },
+    { "certificate", hm_read_path, AT(http.certificate) },
+    { "key", hm_read_path, AT(http.key) },
+    { "max_body", hm_read_size, AT(http.max_body), .min = 64, .max = MAX_VALUE },
+    { "max_connections", hm_read_int, AT(http.max_connections), .min = 4, .max = 30000 },
+    { "idle_timeout", hm_read_duration, AT(http.idle_timeout_ms), .min = HM_SECOND_MS,
+      .max = HM_DAY_MS },
+    { 0 },
+};
+
 static const hm_setting engine_rows[] = {
     { "processes", hm_read_int, AT(engine_processes), .max = HM_MAX_PROCESSES },
     { 0 },
@@ -439,7 +464,7 @@ static const hm_setting root_rows[] = {
     { "signal_retention", hm_read_duration, AT(settings.signal_retention_ms) },
     { "dead_letter_retention", hm_read_duration, AT(settings.dead_letter_retention_ms),
       .min = HM_SECOND_MS },
-    { "http", .read = refuse_unbuilt },
+    { "http", read_http, .members = http_rows },
     { "telemetry", hm_read_telemetry, .members = hm_telemetry_rows },
     { 0 },
 };

@@ -1,6 +1,7 @@
 #include "common/control.h"
 
 #include "common/clock.h"
+#include "common/wait.h"
 
 #include <errno.h>
 #include <json-c/json.h>
@@ -38,7 +39,7 @@ static bool receive_answer(hm_buf *answer, int fd, int64_t timeout_ms, hm_error 
         struct pollfd peer = { .fd = fd, .events = POLLIN };
         char bytes[4096];
 
-        if (poll(&peer, 1, timeout_ms < 0 ? -1 : hm_ms_until(deadline)) == 0)
+        if (hm_poll(&peer, 1, timeout_ms < 0 ? -1 : hm_ms_until(deadline)) == 0)
             return hm_fail(err, HM_NO_ANSWER,
                            "the supervisor has not answered after %g s; see \"hotmeshctl ps\"",
                            (double)timeout_ms / HM_SECOND_MS);

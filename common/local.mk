@@ -30,6 +30,7 @@ libcore_la_SOURCES += \
 	common/traceparent.c common/traceparent.h \
 	common/utf8.c common/utf8.h \
 	common/value.c common/value.h \
+	common/wait.c common/wait.h \
 	common/zone.c common/zone.h
 
 libcore_la_SOURCES += \

@@ -11,6 +11,7 @@
 typedef struct hm_process {
     const hm_config *config;
     const hm_worker_config *worker; /* for the worker role */
+    const void *prepared;           /* what the supervisor made ready for the role, or NULL */
     const char *guid;               /* from hm_member_guid */
     const char *predecessor;        /* the guid of the dead process that this replaces, or NULL */
     int signal_fd;                  /* readable when hm_process_stopping should be asked */

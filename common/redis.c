@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/crash.h"
 #include "common/url.h"
+#include "common/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -130,6 +131,21 @@ static bool log_in(hm_redis *redis, hm_error *err)
     return ok;
 }
 
+static bool wait_for(const hm_redis *redis, short events, int timeout_ms, int wake_fd);
+
+static bool finish_connecting(hm_redis *redis, hm_error *err)
+{
+    int failure = ETIMEDOUT;
+
+    if (wait_for(redis, POLLOUT, CONNECT_SECONDS * 1000, -1))
+        getsockopt(redis->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof failure });
+    if (!failure)
+        return true;
+    hm_redis_disconnect(redis);
+    return hm_fail(err, HM_UNAVAILABLE, "cannot reach Redis at %s: %s", redis->url.name,
+                   strerror(failure));
+}
+
 bool hm_redis_connect(hm_redis *redis, hm_error *err)
 {
     const struct timeval timeout = { .tv_sec = CONNECT_SECONDS };
@@ -139,7 +155,7 @@ bool hm_redis_connect(hm_redis *redis, hm_error *err)
         return true;
     hm_redis_disconnect(redis);
 
-    redisContext *context = url->host ? redisConnectWithTimeout(url->host, url->port, timeout)
+    redisContext *context = url->host ? redisConnectNonBlock(url->host, url->port)
                                       : redisConnectUnixWithTimeout(url->path, timeout);
     if (!context)
         abort();
@@ -154,7 +170,7 @@ bool hm_redis_connect(hm_redis *redis, hm_error *err)
     redis->reader = hm_resp_reader(&redis->reply_arena);
     if (fcntl(redis->fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(redis->fd, F_SETFL, O_NONBLOCK) < 0)
         return lose(redis, strerror(errno), err);
-    return log_in(redis, err);
+    return (!url->host || finish_connecting(redis, err)) && log_in(redis, err);
 }
 
 static void crash_if(hm_redis *redis, bool due)
@@ -265,7 +281,7 @@ static bool wait_for(const hm_redis *redis, short events, int timeout_ms, int wa
                             { .fd = wake_fd, .events = POLLIN } };
     int64_t deadline = hm_monotonic_ms() + timeout_ms;
 
-    while (poll(fds, HM_COUNT(fds), timeout_ms) < 0 && errno == EINTR)
+    while (hm_poll(fds, HM_COUNT(fds), timeout_ms) < 0 && errno == EINTR)
         timeout_ms = timeout_ms < 0 ? timeout_ms : hm_ms_until(deadline);
     return fds[0].revents != 0;
 }

@@ -23,6 +23,7 @@ libcore_la_SOURCES += \
 	engine/client/quorum.c \
 	engine/client/read.c \
 	engine/client/schedules.c \
+	engine/client/report.c \
 	engine/client/send.c \
 	engine/client/start.c \
 	engine/client/stats.c \

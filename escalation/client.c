@@ -4,6 +4,7 @@
 #include "common/config.h"
 #include "common/json.h"
 #include "common/suggest.h"
+#include "escalation/behalf.h"
 #include "escalation/migrate.h"
 
 #include <stdlib.h>
@@ -171,6 +172,27 @@ bool hm_escalation(const char **out, hm_escalations *client, const char *operati
     }
     hm_arena_free(&arena);
     return ok;
+}
+
+bool hm_escalation_on_behalf(hm_str *out, hm_escalations *client, const hm_principal *principal,
+                             const char *operation, const char *params, hm_arena *arena,
+                             hm_error *err)
+{
+    hm_buf request = { .arena = arena };
+    const char *function = NULL;
+    hm_value parsed;
+
+    if (!find_function(&function, operation, arena, err))
+        return false;
+    if (!hm_json_parse(&parsed, hm_str_of(params), arena, err))
+        return hm_wrap(err, "the parameters are not JSON");
+    hm_buf_putc(&request, '{');
+    hm_json_add_str(&request, "function", hm_str_of(function));
+    hm_json_add_str(&request, "name", principal->name);
+    hm_json_add_value(&request, "roles", principal->roles);
+    hm_json_add_text(&request, "params", hm_str_of(params));
+    hm_buf_putc(&request, '}');
+    return call(out, client, "hmsh_on_behalf", request.ptr, arena, err);
 }
 
 bool hm_escalations_emit_cancelled_batch(hm_escalations *client, const char *rows, hm_error *err)

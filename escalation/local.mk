@@ -1,6 +1,7 @@
 pkginclude_HEADERS += common/include/hotmesh/escalation.h
 
 libcore_la_SOURCES += \
+	escalation/behalf.h \
 	escalation/client.c \
 	escalation/gateway.c escalation/gateway.h \
 	escalation/gateway_requests.c \
@@ -16,6 +17,7 @@ escalation_sql = \
 	escalation/sql/accumulate.sql \
 	escalation/sql/batch.sql \
 	escalation/sql/begin.sql \
+	escalation/sql/behalf.sql \
 	escalation/sql/claim.sql \
 	escalation/sql/create.sql \
 	escalation/sql/events.sql \

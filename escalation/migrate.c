@@ -30,6 +30,7 @@ static const unsigned char functions_sql[] = {
 #include "escalation/sql/form.inc"
 #include "escalation/sql/locks.inc"
 #include "escalation/sql/events.inc"
+#include "escalation/sql/behalf.inc"
 #include "escalation/sql/wake.inc"
 #include "escalation/sql/batch.inc"
 #include "escalation/sql/accumulate.inc"

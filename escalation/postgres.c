@@ -3,6 +3,7 @@
 #include "common/buf.h"
 #include "common/clock.h"
 #include "common/crash.h"
+#include "common/wait.h"
 
 #include <errno.h>
 #include <libpq-fe.h>
@@ -153,7 +154,7 @@ static bool await_socket(hm_postgres *pg, short events, int64_t deadline, hm_err
 
         if (pg->tick)
             pg->tick(pg->context);
-        if (poll(fds, HM_COUNT(fds), HM_MIN(left_ms, TICK_MS)) < 0 && errno != EINTR)
+        if (hm_poll(fds, HM_COUNT(fds), HM_MIN(left_ms, TICK_MS)) < 0 && errno != EINTR)
             return lose(pg, strerror(errno), err);
         if (fds[0].revents)
             return true;

@@ -30,7 +30,9 @@ static void arrange_files(const hm_launch *launch)
     dup2(launch->output_fd, STDOUT_FILENO);
     dup2(launch->output_fd, STDERR_FILENO);
     dup3(launch->report_fd, REPORT_FD, O_CLOEXEC);
-    close_from(REPORT_FD + 1);
+    if (launch->service->socket)
+        dup3(launch->service->socket, HM_SERVICE_SOCKET, O_CLOEXEC);
+    close_from(launch->service->socket ? HM_SERVICE_SOCKET + 1 : REPORT_FD + 1);
     close(STDIN_FILENO);
     if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
         _exit(EXIT_FAILURE);
@@ -86,6 +88,7 @@ static bool run_role(const hm_launch *launch, hm_error *err)
     if (!hm_process_attach(&self, launch->config, REPORT_FD, err))
         return false;
     self.worker = service->worker;
+    self.prepared = service->prepared;
     self.guid = launch->guid;
     self.predecessor = launch->predecessor;
 

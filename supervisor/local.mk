@@ -33,3 +33,5 @@ hotmesh_supervisor_SOURCES += \
 	supervisor/http/summary.c
 BUILT_SOURCES += supervisor/http/pending.inc
 EXTRA_DIST += supervisor/http/pending.sql
+
+include supervisor/http/local.mk

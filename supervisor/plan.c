@@ -25,10 +25,26 @@ hm_service *hm_plan_service(const hm_plan *plan, const char *name)
     return NULL;
 }
 
+bool hm_plan_prepare(hm_plan *plan, const hm_plan *old, hm_error *err)
+{
+    HM_EACH (service, plan->services) {
+        const hm_service *before = old ? hm_plan_service(old, service->name) : NULL;
+
+        if (service->role->prepare && !service->role->prepare(service, &plan->config, before, err))
+            return false;
+    }
+    return true;
+}
+
 void hm_plan_free(hm_plan *plan)
 {
-    if (plan)
-        hm_config_free(&plan->config);
+    if (!plan)
+        return;
+    HM_EACH (service, plan->services) {
+        if (service->role->release)
+            service->role->release(service);
+    }
+    hm_config_free(&plan->config);
     free(plan);
 }
 

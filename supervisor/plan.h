@@ -21,7 +21,13 @@ typedef struct hm_service {
     hm_str settings; /* from the role's `describe` */
     int configured;  /* processes, as the file says */
     int count;       /* processes, as `scale` may have said since */
+
+    /* From the role's `prepare`, for its processes to inherit. */
+    const void *prepared;
+    int socket; /* 0 for none; a process finds it at HM_SERVICE_SOCKET */
 } hm_service;
+
+enum { HM_SERVICE_SOCKET = 4 };
 
 typedef struct hm_plan {
     hm_config config;
@@ -35,6 +41,9 @@ bool hm_plan_load(hm_plan **out, const char *path, hm_error *err);
 /* The same in silence, and safe from any file: a child reads them first, and has a time limit. */
 bool hm_plan_load_guarded(hm_plan **out, const char *path, hm_error *err);
 void hm_plan_free(hm_plan *plan);
+
+/* Lets each role prepare. `old` is the plan that this one is to replace, or NULL. */
+bool hm_plan_prepare(hm_plan *plan, const hm_plan *old, hm_error *err);
 
 /* NULL if there is none. */
 hm_service *hm_plan_service(const hm_plan *plan, const char *name);

@@ -17,8 +17,10 @@ static bool check_fixed(const char *name, const char *old, const char *new, cons
 }
 
 /* All that can fail. The log comes last, because it takes effect at once. */
-static bool prepare(hm_plan **out, const hm_config *old, hm_error *err)
+static bool prepare(hm_plan **out, const hm_plan *running, hm_error *err)
 {
+    const hm_config *old = &running->config;
+
     if (!hm_plan_load_guarded(out, old->path, err))
         return false;
 
@@ -26,7 +28,7 @@ static bool prepare(hm_plan **out, const hm_config *old, hm_error *err)
 
     return check_fixed("data_dir", old->data_dir, new->data_dir, new, err) &&
            check_fixed("user", old->user, new->user, new, err) && hm_datadir_prepare(*out, err) &&
-           hm_log_open("supervisor", &new->log, err);
+           hm_plan_prepare(*out, running, err) && hm_log_open("supervisor", &new->log, err);
 }
 
 static void note(json_object *changes, const char *kind, const char *name)
@@ -121,7 +123,7 @@ bool hm_supervisor_reload(json_object **changes, hm_supervisor *self, hm_error *
     hm_plan *plan;
 
     hm_notify_reloading(&self->notifier);
-    if (!prepare(&plan, &self->table.plan->config, err)) {
+    if (!prepare(&plan, self->table.plan, err)) {
         hm_plan_free(plan);
         hm_log(HM_ERROR, "reload refused: %s; nothing has changed", err->message);
         if (self->announced)

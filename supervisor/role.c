@@ -4,6 +4,7 @@
 #include "escalation/gateway.h"
 #include "scout/scout.h"
 #include "supervisor/exporter.h"
+#include "supervisor/http/http.h"
 #include "worker/role.h"
 
 #include <pwd.h>
@@ -99,6 +100,23 @@ static void describe_worker(hm_buf *out, const hm_config *config, const hm_worke
     add_number(out, worker->concurrency);
 }
 
+static void describe_http(hm_buf *out, const hm_config *config, const hm_worker_config *worker)
+{
+    describe_gateway(out, config, worker);
+    add_number(out, config->stop_timeout_ms);
+    add_text(out, config->http.listen.host);
+    add_number(out, config->http.listen.port);
+    add_text(out, config->http.tokens_file);
+    add_number(out, (int64_t)config->http.max_body);
+    add_number(out, config->http.max_connections);
+    add_number(out, config->http.idle_timeout_ms);
+}
+
+static bool http_wanted(const hm_config *config)
+{
+    return config->http.listen.host != NULL;
+}
+
 static bool redis_wanted(const hm_config *config)
 {
     return config->redis.embedded;
@@ -162,6 +180,8 @@ const hm_role hm_roles[] = {
     { HM_EXPORTER_ROLE, hm_exporter_run, .wanted = exporter_wanted, .describe = describe_exporter },
     { "worker", hm_worker_role_run, .per_worker = true, .processes = count_workers,
       .user = worker_user, .describe = describe_worker },
+    { "http", hm_http_run, .independent = true, .prepare = hm_http_prepare,
+      .release = hm_http_release, .wanted = http_wanted, .describe = describe_http },
 };
 
 const size_t hm_role_count = HM_COUNT(hm_roles);

@@ -27,12 +27,23 @@ typedef struct hm_server {
     bool (*hear)(hm_log_event *line);
 } hm_server;
 
+struct hm_service;
+
 typedef struct hm_role {
     const char *name; /* also that of a server's folder in data_dir */
     hm_role_fn *run;
     const hm_server *server;
-    bool per_worker; /* one service for each entry of `workers` */
-    bool deploys;    /* depends on the manifests in `apps` */
+    bool per_worker;  /* one service for each entry of `workers` */
+    bool deploys;     /* depends on the manifests in `apps` */
+    bool independent; /* starts whether or not the servers are up */
+
+    /*
+     * Or NULL. Runs in the supervisor, with its privileges, before a plan takes effect. `old` is
+     * the same service in the plan before, or NULL. `release` undoes it, even after a failure.
+     */
+    bool (*prepare)(struct hm_service *service, hm_config *config, const struct hm_service *old,
+                    hm_error *err);
+    void (*release)(struct hm_service *service);
 
     /* Each may be NULL: always wanted, one process, the `user` setting. */
     bool (*wanted)(const hm_config *config);

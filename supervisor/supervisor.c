@@ -126,7 +126,7 @@ bool hm_supervise(hm_plan *plan, hm_error *err)
     int lock_fd = -1;
     bool ok = watch_signals(&self, err) && hm_datadir_take(&lock_fd, config, err) &&
               hm_datadir_prepare(plan, err) && hm_log_open("supervisor", &config->log, err) &&
-              hm_listener_open(&listener, &self, err);
+              hm_plan_prepare(plan, NULL, err) && hm_listener_open(&listener, &self, err);
 
     if (ok) {
         hm_notifier_init(&self.notifier);

@@ -71,7 +71,8 @@ static bool needs(const hm_child *child, const hm_child *other)
 {
     const hm_server *server = other->role->server;
 
-    return server && (!server->only_for || strcmp(server->only_for, child->role->name) == 0);
+    return server && !child->role->independent &&
+           (!server->only_for || strcmp(server->only_for, child->role->name) == 0);
 }
 
 static bool replacing_its_server(const hm_table *table, const hm_child *old)

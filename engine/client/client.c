@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/suggest.h"
+#include "common/wait.h"
 #include "engine/store/keys.h"
 
 #include <poll.h>
@@ -115,7 +116,7 @@ bool hm_client_was_cut_off(const hm_client *client, const hm_error *err)
 
 void hm_client_pause(int wake_fd)
 {
-    poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, PAUSE_MS);
+    hm_poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, PAUSE_MS);
 }
 
 bool hm_client_find_app(hm_client *client, hm_error *err)

@@ -19,6 +19,7 @@ struct hm_client {
     hm_str app; /* none until it is named or found */
     bool app_named;
     int64_t patience_ms;
+    int64_t remember_ms;          /* how much longer than its own tries a letter is known as sent */
     int64_t offset_us, synced_ms; /* from the monotonic clock to Redis's, and when measured */
     char *result;
     struct hm_flight *flight;

@@ -12,4 +12,10 @@
 bool hm_deploy_model(const char **out, hm_client *client, const hm_model *model, hm_report *report,
                      bool activate, hm_error *err);
 
+/* [{"severity", "file", "line"?, "column"?, "message"}], in the report's arena. */
+hm_value hm_report_value(const hm_report *report);
+
+/* The result of `check`: {"app", "version", "warnings"}. It borrows from the model. */
+hm_value hm_report_summary(const hm_report *report, const hm_model *model);
+
 #endif

@@ -35,7 +35,8 @@ bool hm_letter_send(const hm_letter *letter, hm_client *client, int log, hm_str 
 
     hm_words_add(&keys, "%S %S", hm_inbox_key(&client->store, arena, log),
                  mark_key(letter, client, log));
-    hm_words_add(&args, "%S %S %I", label, text, client->patience_ms + MARK_SLACK_MS);
+    hm_words_add(&args, "%S %S %I", label, text,
+                 client->patience_ms + MARK_SLACK_MS + client->remember_ms);
     return hm_redis_eval(NULL, client->store.redis, &send_script, &keys, &args, arena, err);
 }
 

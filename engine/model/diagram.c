@@ -124,6 +124,11 @@ static hm_str conditions_of(hm_arena *arena, const hm_transition *transition)
     return transition->codes.count ? hm_buf_str(&buf) : HM_STR("never");
 }
 
+hm_str hm_transition_label(hm_arena *arena, const hm_transition *transition)
+{
+    return transition->conditional ? conditions_of(arena, transition) : HM_NO_STR;
+}
+
 static void draw_arrows(struct drawing *d, const hm_activity *activity)
 {
     const struct dialect *dialect = d->dialect;

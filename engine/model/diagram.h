@@ -13,4 +13,7 @@
 hm_str hm_model_mermaid(hm_arena *arena, const hm_model *model);
 hm_str hm_model_dot(hm_arena *arena, const hm_model *model);
 
+/* An arrow's conditions as plain text; none if it always passes. */
+hm_str hm_transition_label(hm_arena *arena, const hm_transition *transition);
+
 #endif

@@ -83,7 +83,9 @@ static hm_manifest_file *open_file(hm_loader *loader, hm_str path, hm_place from
     *file = (hm_manifest_file){ .path = path, .rank = loader->files.count };
     hm_map_put(&loader->files, key, file);
 
-    if (!hm_text_read(&file->text, path.ptr, most, "limits.manifest", loader->arena, &err)) {
+    file->text = loader->text;
+    if (!file->text.ptr &&
+        !hm_text_read(&file->text, path.ptr, most, "limits.manifest", loader->arena, &err)) {
         hm_refuse(loader->critic, from, "%s", err.message);
         loader->critic->too_big = err.code == HM_TOO_BIG;
         return file;
@@ -119,6 +121,10 @@ static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
 
     if (!name.len)
         return from.file->root;
+    if (loader->text.ptr) {
+        hm_refuse(loader->critic, from, "a manifest that is sent as text cannot refer to files");
+        return NULL;
+    }
     if (memmem(name.ptr, name.len, "://", 3) || hm_str_starts(name, HM_STR("//"))) {
         hm_refuse(loader->critic, from, "$ref takes a file, not a URL; save a copy and name that");
         return NULL;

@@ -14,6 +14,7 @@ typedef struct hm_loader {
     hm_arena *arena;
     hm_critic *critic;
     const hm_limits *limits;
+    hm_str text;        /* or none; stands for the first file, and no other may then be read */
     hm_map files;       /* by real path */
     size_t bytes;       /* read so far */
     size_t made;        /* nodes and copied members, which limits.expansion bounds too */

@@ -24,13 +24,13 @@ static hm_str source_of(const hm_node *root, hm_str version, hm_arena *arena)
 }
 
 /* Finds every problem. The source, in *out, is set only where there is no error. */
-static bool examine(hm_str *out, const char *path, const hm_limits *limits, hm_report *report,
-                    hm_arena *keep, hm_error *err)
+static bool examine(hm_str *out, const char *path, hm_str text, const hm_limits *limits,
+                    hm_report *report, hm_arena *keep, hm_error *err)
 {
     hm_model trial = { 0 };
     hm_arena *scratch = &trial.arena;
     hm_critic critic = { .arena = scratch, .seen.arena = scratch };
-    hm_loader loader = { .arena = scratch, .critic = &critic, .limits = limits };
+    hm_loader loader = { .arena = scratch, .critic = &critic, .limits = limits, .text = text };
     hm_compiler compiler = {
         .model = &trial, .arena = scratch, .scratch = scratch, .critic = &critic, .limits = limits
     };
@@ -46,14 +46,20 @@ static bool examine(hm_str *out, const char *path, const hm_limits *limits, hm_r
     return ok;
 }
 
-/* The model is made from its source, so it cannot differ from one that is restored later. */
 bool hm_model_load(hm_model **out, const char *path, const hm_limits *limits, hm_report *report,
                    hm_error *err)
 {
+    return hm_model_read(out, path, HM_NO_STR, limits, report, err);
+}
+
+/* The model is made from its source, so it cannot differ from one that is restored later. */
+bool hm_model_read(hm_model **out, const char *path, hm_str text, const hm_limits *limits,
+                   hm_report *report, hm_error *err)
+{
     hm_arena arena = { 0 };
     hm_str source;
-    bool ok =
-        examine(&source, path, limits, report, &arena, err) && hm_model_restore(out, source, err);
+    bool ok = examine(&source, path, text, limits, report, &arena, err) &&
+              hm_model_restore(out, source, err);
 
     hm_arena_free(&arena);
     return ok;

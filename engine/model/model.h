@@ -280,6 +280,10 @@ hm_str hm_report_text(const hm_report *report);
 bool hm_model_load(hm_model **out, const char *path, const hm_limits *limits, hm_report *report,
                    hm_error *err);
 
+/* The same for text in UTF-8, which `path` only names. It reads no file, and refuses to. */
+bool hm_model_read(hm_model **out, const char *path, hm_str text, const hm_limits *limits,
+                   hm_report *report, hm_error *err);
+
 /* Compiles the `source` of a model that was accepted before. The caller frees *out. */
 bool hm_model_restore(hm_model **out, hm_str source, hm_error *err);
 void hm_model_free(hm_model *model);

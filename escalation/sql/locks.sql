@@ -47,7 +47,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION has_facet(e public.hmsh_escalations, selector jsonb, space text)
-RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT e.metadata @> (selector -> 'facet') AND in_space(e, space)
        AND in_roles(e, texts_arg(selector, 'roles'))
 $$;

@@ -29,7 +29,7 @@ $$;
 -- list's filters. Each call is planned with `p` as a constant (see settings.sql), so the planner
 -- reads and checks the parameters, and only the filters that were given are left in the plan.
 CREATE OR REPLACE FUNCTION passes(e public.hmsh_escalations, p jsonb, moment timestamptz)
-RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT in_space(e, text_arg(p, 'namespace'))
        AND in_roles(e, texts_arg(p, 'roles'))
        AND (is_wanted(e.role, text_arg(p, 'role')) OR texts_arg(p, 'roles') IS NOT NULL)

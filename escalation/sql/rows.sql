@@ -1,14 +1,18 @@
 -- What a row's state means, and the shapes of answers. A row that was not found is all NULLs.
 -- The planner inlines the functions that are in plain SQL, so indexes serve them.
 
-CREATE OR REPLACE FUNCTION in_space(e public.hmsh_escalations, space text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT space IS NULL OR e.namespace = space
-$$;
-
 CREATE OR REPLACE FUNCTION in_roles(e public.hmsh_escalations, roles text[]) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT roles IS NULL OR e.role = ANY (roles)
+$$;
+
+-- Every row that an operation reads or locks passes here, so this is where behalf.sql confines it.
+-- The planner takes IS NOT NULL to be nearly always true, and so plans as if the test were absent.
+CREATE OR REPLACE FUNCTION in_space(e public.hmsh_escalations, space text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (space IS NULL OR e.namespace = space)
+       AND nullif(in_roles(e, nullif(current_setting('hmsh.roles', true), '')::text[]), false)
+           IS NOT NULL
 $$;
 
 CREATE OR REPLACE FUNCTION is_held(e public.hmsh_escalations, moment timestamptz) RETURNS boolean

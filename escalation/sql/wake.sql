@@ -39,6 +39,7 @@ BEGIN
     UPDATE public.hmsh_escalations r
        SET status = outcome, resolver_payload = payload, metadata = e.metadata,
            envelope = e.envelope, updated_at = moment,
+           milestones = r.milestones || signature(outcome, moment),
            resolved_at = CASE outcome WHEN 'resolved' THEN moment ELSE r.resolved_at END
      WHERE r.id = e.id RETURNING * INTO e;
 

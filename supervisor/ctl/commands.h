@@ -73,6 +73,10 @@ ctl_show_fn ctl_show_inbox, ctl_show_claimed, ctl_show_resolved;
 ctl_run_fn ctl_notify, ctl_hook, ctl_replay;
 ctl_show_fn ctl_show_hooked, ctl_show_replay;
 
+/* tokens.c */
+ctl_run_fn ctl_token_create, ctl_token_list, ctl_token_revoke;
+ctl_show_fn ctl_show_token, ctl_show_tokens, ctl_show_revoked;
+
 /* processes.c */
 ctl_run_fn ctl_ps, ctl_scale, ctl_restart, ctl_supervise;
 ctl_show_fn ctl_show_processes, ctl_show_count, ctl_show_changes, ctl_show_stopped;

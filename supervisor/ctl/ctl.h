@@ -58,6 +58,7 @@ typedef enum ctl_option_id {
     OPT_QUERY,
     OPT_FACET,
     OPT_ROLE,
+    OPT_READ_ONLY,
     OPT_AS,
     OPT_FOR,
     OPT_POSTGRES,

@@ -24,4 +24,5 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/start.c \
 	supervisor/ctl/steer.c \
 	supervisor/ctl/workflows.c \
+	supervisor/ctl/tokens.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h

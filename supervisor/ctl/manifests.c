@@ -5,28 +5,12 @@
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/table.h"
 
-static hm_value problem_value(hm_arena *arena, const hm_problem *problem)
-{
-    hm_value value = hm_object_new(arena);
-
-    hm_set(arena, value, "severity", hm_text(problem->warning ? "warning" : "error"));
-    hm_set(arena, value, "file", hm_string(problem->file));
-    if (problem->line) {
-        hm_set(arena, value, "line", hm_number((double)problem->line));
-        hm_set(arena, value, "column", hm_number((double)problem->column));
-    }
-    hm_set(arena, value, "message", hm_string(problem->message));
-    return value;
-}
-
 /* People get the whole report now. Programs get it with the refusal, if there is one. */
 static void deliver_report(hm_ctl *ctl, const hm_report *report, hm_error *err)
 {
     if (!report->problems.count)
         return;
-    ctl->problems = hm_array_new(&ctl->arena);
-    HM_EACH (problem, report->problems)
-        hm_array_push(&ctl->arena, ctl->problems, problem_value(&ctl->arena, problem));
+    ctl->problems = hm_report_value(report);
 
     /* A lone error with no place, such as a missing file, needs no more than the refusal. */
     if (ctl->json ||
@@ -57,16 +41,8 @@ static bool with_model(hm_ctl *ctl, model_user *use, hm_error *err)
 
 static bool summarize(hm_ctl *ctl, const hm_model *model, hm_report *report, hm_error *err)
 {
-    hm_arena *arena = &ctl->arena;
-    hm_value result = hm_object_new(arena), warnings = hm_array_new(arena);
-
     (void)err;
-    HM_EACH (problem, report->problems)
-        hm_array_push(arena, warnings, hm_string(hm_problem_text(arena, problem)));
-    hm_set(arena, result, "app", hm_string(model->app));
-    hm_set(arena, result, "version", hm_string(model->version));
-    hm_set(arena, result, "warnings", warnings);
-    return ctl_answer(ctl, result);
+    return ctl_answer(ctl, hm_report_summary(report, model));
 }
 
 bool ctl_check(hm_ctl *ctl, hm_error *err)

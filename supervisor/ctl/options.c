@@ -77,6 +77,7 @@ const ctl_option_spec ctl_option_specs[OPT_COUNT] = {
     [OPT_QUERY] = { "query", 0, "DATA", "the stats query that finds the jobs", NULL },
     [OPT_FACET] = { "facet", 0, "NAME:VALUE", "an index to read; may be repeated", NULL },
     [OPT_ROLE] = { "role", 0, "ROLE", "only this role's", NULL },
+    [OPT_READ_ONLY] = { "read-only", 0, NULL, "it may change nothing", NULL },
     [OPT_AS] = { "as", 0, "NAME", "who is acting", NULL },
     [OPT_FOR] = { "for", 0, "S", "how long the claim lasts (default 30m)", read_duration },
     [OPT_POSTGRES] = { "postgres", 0, "URL", "reach this Postgres, with no need of a configuration",

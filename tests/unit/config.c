@@ -175,7 +175,8 @@ START_TEST(a_wrong_setting_is_named_with_its_file_and_line)
         { "workers = ({ command = \"sh x\"; });", "a list of words" },
         { "workers = ({" WORKER "env = [\"A\"]; });", "NAME=VALUE" },
         { "workers = ({" WORKER "},\n{" WORKER "});", "h.conf:2: \"workers\" has two entries" },
-        { "http = { listen = \"127.0.0.1:7480\"; };", "\"http\" is not supported" },
+        { "http = { };", "\"http\" needs \"listen\"" },
+        { "http = { listen = \"[::1]:7480\"; key = \"k\"; };", "needs both" },
         { "redis = { sentinels = []; };", "\"redis.sentinels\" is not supported" },
     };
 

@@ -1,0 +1,39 @@
+-- Running an operation for someone. Their name and roles are settings of the transaction, which
+-- in_space (rows.sql) and settle (wake.sql) read. The roles are thus part of the very statement
+-- that locks a row, and a row that moves to another role meanwhile is not found.
+
+-- What to add to the milestones of a row that is being settled, such as "resolved_by".
+CREATE OR REPLACE FUNCTION signature(outcome text, moment timestamptz) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_object('name', outcome || '_by', 'value', who,
+                                                 'created_at', stamp(moment))), '[]')
+      FROM current_setting('hmsh.name', true) who WHERE who <> ''
+$$;
+
+-- `p` is {function, params, name?, roles?}. The name replaces whichever the parameters give.
+CREATE OR REPLACE FUNCTION public.hmsh_on_behalf(p jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = hmsh_internal AS $$
+DECLARE
+    operation text := text_arg(p, 'function', true);
+    who text := text_arg(p, 'name');
+    params jsonb := p -> 'params';
+    result jsonb;
+BEGIN
+    IF who IS NOT NULL AND jsonb_typeof(params) = 'object' THEN
+        params := params || jsonb_build_object('assertClaim', who, 'actor', who, 'createdBy', who,
+                                               'resolvedBy', jsonb_build_object('id', who));
+        -- To create, the assignee is whom the row is for.
+        IF operation <> 'hmsh_create' THEN
+            params := params || jsonb_build_object('assignee', who);
+        END IF;
+    END IF;
+    -- This changes no result, but lets an index find the roles' rows.
+    IF p ? 'roles' AND jsonb_typeof(params) = 'object' AND NOT params ? 'role' THEN
+        params := optional('roles', p -> 'roles') || params;
+    END IF;
+    PERFORM set_config('hmsh.name', coalesce(who, ''), true),
+            set_config('hmsh.roles', coalesce(texts_arg(p, 'roles')::text, ''), true);
+    EXECUTE format('SELECT public.%I($1)', operation) INTO result USING params;
+    PERFORM set_config('hmsh.name', '', true), set_config('hmsh.roles', '', true);
+    RETURN result;
+END $$;

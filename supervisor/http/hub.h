@@ -1,0 +1,44 @@
+/*
+ * hub.h - one connection to Redis that carries every subscription of the role.
+ *
+ * It is made when there is a first listener, made again when it is lost, and closed after the last.
+ */
+#ifndef HM_HTTP_HUB_H
+#define HM_HTTP_HUB_H
+
+#include "common/map.h"
+#include "common/redis.h"
+#include "supervisor/http/fiber.h"
+
+#include <sys/queue.h>
+
+typedef struct http_hub {
+    hm_redis *redis;
+    http_fiber *fiber; /* NULL while it has no channels */
+    hm_map channels;
+    bool changed; /* a channel is new, or has lost its last listener */
+} http_hub;
+
+typedef struct http_listener {
+    /*
+     * A message of none says that the subscription is in place, and that messages before it were
+     * missed. It must not wait, join or leave. What it puts in the arena lasts until it returns.
+     */
+    void (*hear)(void *subject, hm_str message, hm_arena *arena);
+    void *subject;
+
+    struct http_channel *channel;
+    LIST_ENTRY(http_listener) link;
+} http_listener;
+
+/* A name that ends with "*" may be a `pattern`. `hear` may be called before this returns. */
+bool http_hub_join(http_hub *hub, http_listener *listener, hm_str name, bool pattern,
+                   hm_error *err);
+
+/* Whether it has joined, and its subscription is in place. */
+bool http_hub_hears(const http_listener *listener);
+
+/* Does nothing if the listener has not joined. */
+void http_hub_leave(http_hub *hub, http_listener *listener);
+
+#endif

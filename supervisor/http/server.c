@@ -1,0 +1,405 @@
+/*
+ * The loop, and the life of connections and requests.
+ *
+ *     headers -> admit -> the body comes -> suspend; a fiber runs the handler; resume -> answer
+ *
+ * A request is admitted or refused by its headers, so no stranger's body is ever kept.
+ */
+#include "common/clock.h"
+#include "supervisor/http/access.h"
+#include "supervisor/http/http.h"
+#include "supervisor/http/routes.h"
+
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum {
+    TICK_MS = 500,
+    SPARE_FILES = 512, /* for the pools' connections */
+    LOGIN_BYTES = 4096,
+    CONNECTION_BYTES = 32 * 1024, /* bounds a request's line and headers */
+};
+
+/* Reading a refused body lets its sender see the refusal, but only up to here. */
+#define DISCARDED_BYTES (64 * HM_MIB)
+
+typedef struct http_peer {
+    TAILQ_ENTRY(http_peer) link;
+    int fd;
+    bool fresh;            /* it has not sent a request yet */
+    int64_t idle_since_ms; /* or 0 while a known caller's request is under way */
+    http_request *request;
+} http_peer;
+
+static http_peer *peer_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **subject,
+                          enum MHD_ConnectionNotificationCode change)
+{
+    http_server *server = context;
+    http_peer *peer = *subject;
+
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+        TAILQ_REMOVE(&server->peers, peer, link);
+        free(peer);
+        return;
+    }
+    peer = *subject = hm_calloc(1, sizeof *peer);
+    peer->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    peer->fresh = true;
+    peer->idle_since_ms = hm_monotonic_ms();
+    TAILQ_INSERT_TAIL(&server->peers, peer, link);
+}
+
+/* Requests */
+
+static size_t declared_length(const http_request *request)
+{
+    const char *text = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+static bool check_length(const http_request *request, size_t length, hm_error *err)
+{
+    size_t most = request->server->config->http.max_body;
+
+    if (!request->caller.name.ptr)
+        return length <= LOGIN_BYTES ||
+               hm_fail(err, HM_TOO_BIG, "the body is over %d bytes", LOGIN_BYTES);
+    return length <= most ||
+           hm_fail(err, HM_TOO_BIG, "the body is over the limit of %zu bytes (http.max_body)",
+                   most);
+}
+
+static void admit(http_request *request, const char *method, const char *path)
+{
+    hm_error err;
+
+    if (!http_route_request(request, method, path, &err)) {
+        hm_error unknown;
+
+        /* A stranger learns nothing of the routes. */
+        if (http_identify(request, &unknown))
+            http_refuse_route(request, path, &err);
+        else
+            http_refuse(request, &unknown);
+    } else if (!http_authorize(request, &err) || !http_read_query(request, &err) ||
+               !check_length(request, declared_length(request), &err)) {
+        http_refuse(request, &err);
+    }
+}
+
+static void take_body(http_request *request, hm_str part)
+{
+    hm_error err;
+
+    if (request->response)
+        return;
+    if (check_length(request, request->body.len + part.len, &err) &&
+        (!memchr(part.ptr, '\0', part.len) ||
+         hm_fail(&err, HM_INVALID, "the body has a NUL byte; it must be text in UTF-8"))) {
+        hm_buf_add(&request->body, part);
+        return;
+    }
+    hm_buf_free(&request->body);
+    http_refuse(request, &err);
+    peer_of(request->connection)->idle_since_ms = hm_monotonic_ms();
+}
+
+static void run_handler(void *subject)
+{
+    http_request *request = subject;
+
+    http_handle(request);
+    request->fiber = NULL;
+    MHD_resume_connection(request->connection);
+}
+
+static enum MHD_Result send_answer(http_request *request)
+{
+    if (request->server->stopping)
+        http_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
+    return MHD_queue_response(request->connection, request->status, request->response);
+}
+
+static enum MHD_Result on_headers(void **subject, http_server *server,
+                                  struct MHD_Connection *connection, const char *method,
+                                  const char *path)
+{
+    http_request *request = *subject = hm_calloc(1, sizeof *request);
+    http_peer *peer = peer_of(connection);
+
+    request->server = server;
+    request->connection = connection;
+    peer->request = request;
+    peer->fresh = false;
+    admit(request, method, path);
+    if (!request->response && request->caller.name.ptr)
+        peer->idle_since_ms = 0;
+    if (request->response && (http_header(request, MHD_HTTP_HEADER_EXPECT) ||
+                              declared_length(request) > DISCARDED_BYTES))
+        return send_answer(request);
+    return MHD_YES;
+}
+
+/* Is called with the headers, with each part of the body, at its end, and after a resumption. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *part, size_t *part_length, void **subject)
+{
+    http_request *request = *subject;
+    hm_error err;
+
+    (void)version;
+    if (!request)
+        return on_headers(subject, context, connection, method, path);
+    if (*part_length) {
+        take_body(request, (hm_str){ part, *part_length });
+        *part_length = 0;
+        return MHD_YES;
+    }
+    if (!request->response) {
+        if (http_fiber_start(&request->fiber, run_handler, request, &err)) {
+            MHD_suspend_connection(connection);
+            return MHD_YES;
+        }
+        http_refuse(request, &err);
+    }
+    return request->abandoned ? MHD_NO : send_answer(request);
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection, void **subject,
+                           enum MHD_RequestTerminationCode why)
+{
+    http_server *server = context;
+    http_request *request = *subject;
+    http_peer *peer = peer_of(connection);
+
+    (void)why;
+    if (!request)
+        return;
+    peer->request = NULL;
+    peer->idle_since_ms = hm_monotonic_ms();
+    server->held -= request->held;
+    if (request->stream)
+        http_stream_close(request->stream);
+    if (request->response)
+        MHD_destroy_response(request->response);
+    hm_buf_free(&request->body);
+    hm_arena_free(&request->arena);
+    free(request);
+    *subject = NULL;
+}
+
+/* An id may hold an encoded "/", so the path is split first and decoded after. */
+static size_t leave_encoded(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    return strlen(text);
+}
+
+/* The loop */
+
+static void on_hang_up(void *subject)
+{
+    http_request *request = subject;
+
+    request->abandoned = true;
+    if (request->fiber)
+        http_fiber_wake(request->fiber);
+}
+
+/*
+ * libmicrohttpd does not watch a suspended connection, and counts every byte as a sign of life,
+ * so that a stranger could keep a connection by sending headers for ever.
+ */
+static void sweep(http_server *server)
+{
+    int64_t stale_ms = hm_monotonic_ms() - server->config->http.idle_timeout_ms;
+    hm_poller held = { 0 };
+    http_peer *peer;
+
+    for (peer = TAILQ_FIRST(&server->peers); peer; peer = TAILQ_NEXT(peer, link)) {
+        http_request *request = peer->request;
+
+        if (request && request->held)
+            hm_poller_watch(&held, peer->fd, POLLRDHUP, on_hang_up, request);
+        else if (peer->idle_since_ms && peer->idle_since_ms < stale_ms &&
+                 !(request && request->fiber))
+            shutdown(peer->fd, SHUT_RDWR);
+    }
+    hm_poller_wake_at(&held, 0);
+    hm_poller_wait(&held);
+    hm_poller_free(&held);
+
+    for (peer = TAILQ_FIRST(&server->peers); peer; peer = TAILQ_NEXT(peer, link))
+        if (peer->request && peer->request->stream)
+            http_stream_tend(peer->request->stream);
+}
+
+static void do_nothing(void *subject)
+{
+    (void)subject;
+}
+
+static void take_turn(http_server *server, hm_poller *poller, int64_t *tick_ms)
+{
+    int events = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+
+    hm_process_alive(server->process);
+    if (!hm_ms_until(*tick_ms)) {
+        sweep(server);
+        *tick_ms = hm_monotonic_ms() + TICK_MS;
+    }
+    if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES && timeout_ms < TICK_MS)
+        hm_poller_wake_at(poller, hm_monotonic_ms() + (int64_t)timeout_ms);
+    hm_poller_wake_at(poller, *tick_ms);
+    hm_poller_watch(poller, server->process->signal_fd, POLLIN, do_nothing, NULL);
+    hm_poller_watch(poller, events, POLLIN, do_nothing, NULL);
+    http_fibers_watch(poller);
+    hm_poller_wait(poller);
+
+    /* What the fibers have answered is sent at once, and the requests behind it are read. */
+    MHD_run(server->daemon);
+    if (http_fibers_run())
+        MHD_run(server->daemon);
+}
+
+/* A connection that was accepted a moment ago is about to send a request. */
+static bool is_busy(const http_server *server)
+{
+    for (const http_peer *peer = TAILQ_FIRST(&server->peers); peer; peer = TAILQ_NEXT(peer, link))
+        if (peer->request || (peer->fresh && hm_ms_until(peer->idle_since_ms + TICK_MS)))
+            return true;
+    return http_fibers_alive() > 0;
+}
+
+/* False if some requests were still under way when the time to stop ran out. */
+static bool serve(http_server *server)
+{
+    hm_poller poller = { 0 };
+    int64_t tick_ms = 0;
+
+    while (!hm_process_stopping(server->process))
+        take_turn(server, &poller, &tick_ms);
+
+    int64_t deadline_ms = hm_monotonic_ms() + server->config->stop_timeout_ms;
+    server->stopping = true;
+    MHD_quiesce_daemon(server->daemon);
+    http_starts_hurry(server);
+    http_fibers_wake_all();
+    for (tick_ms = 0; is_busy(server) && hm_ms_until(deadline_ms);) {
+        take_turn(server, &poller, &tick_ms);
+        hm_process_stopping(server->process); /* takes any further signal */
+    }
+    hm_poller_free(&poller);
+    return !is_busy(server);
+}
+
+/* Starting */
+
+static unsigned connection_limit(const hm_config *config)
+{
+    rlim_t wanted = (rlim_t)config->http.max_connections + SPARE_FILES;
+    struct rlimit files = { wanted, wanted };
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = HM_MAX(files.rlim_cur, HM_MIN(wanted, files.rlim_max));
+    setrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur >= wanted)
+        return (unsigned)config->http.max_connections;
+
+    unsigned most = (unsigned)(files.rlim_cur - HM_MIN(SPARE_FILES, files.rlim_cur / 2));
+    hm_log(HM_WARN, "the limit on open files leaves room for %u connections, not %d; raise it",
+           most, config->http.max_connections);
+    return most;
+}
+
+static bool listens_on_loopback(void)
+{
+    struct sockaddr_storage address = { 0 };
+    const struct sockaddr_in *v4 = (const void *)&address;
+    const struct sockaddr_in6 *v6 = (const void *)&address;
+
+    getsockname(HM_SERVICE_SOCKET, (struct sockaddr *)&address, &(socklen_t){ sizeof address });
+    if (address.ss_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+    return ntohl(v4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static void announce(const http_setup *setup)
+{
+    bool v6 = strchr(setup->address.host, ':');
+
+    hm_log(HM_INFO, "listening on http%s://%s%s%s:%d", setup->key.ptr ? "s" : "", v6 ? "[" : "",
+           setup->address.host, v6 ? "]" : "", setup->address.port);
+    if (!setup->key.ptr && !listens_on_loopback())
+        hm_log(HM_WARN, "listening beyond loopback without TLS, so tokens and data cross the "
+                        "network in the clear; set \"http.certificate\" and \"http.key\"");
+}
+
+static bool start_daemon(http_server *server, hm_error *err)
+{
+    const http_setup *setup = server->setup;
+    int64_t idle_seconds = (server->config->http.idle_timeout_ms + 999) / 1000;
+    struct MHD_OptionItem tls[] = {
+        { setup->key.ptr ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)setup->key.ptr },
+        { MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)setup->certificate.ptr },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+        { MHD_OPTION_END, 0, NULL },
+    };
+
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (setup->key.ptr ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, HM_SERVICE_SOCKET,
+        MHD_OPTION_CONNECTION_LIMIT, connection_limit(server->config),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)idle_seconds,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL,
+        MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_END);
+    /* clang-format on */
+    return server->daemon || hm_fail(err, HM_FAILED, "libmicrohttpd cannot start");
+}
+
+bool hm_http_run(hm_process *self, hm_error *err)
+{
+    /* It must outlast this call, should the fibers of unfinished requests still point to it. */
+    static http_server server;
+
+    server = (http_server){
+        .process = self, .config = self->config, .setup = self->prepared, .keyring.fd = -1
+    };
+    TAILQ_INIT(&server.peers);
+    for (http_pool_id id = 0; id < HTTP_POOLS; id++)
+        http_pool_init(&server.pools[id], id, self->config);
+    if (!hm_redis_new(&server.hub.redis, self->config->redis.url, err) ||
+        !start_daemon(&server, err))
+        return false;
+    announce(server.setup);
+    hm_process_ready(self, true);
+    if (!serve(&server)) {
+        hm_log(HM_WARN, "requests are still under way after stop_timeout; dropping them");
+        return true;
+    }
+
+    MHD_stop_daemon(server.daemon);
+    for (http_pool_id id = 0; id < HTTP_POOLS; id++)
+        http_pool_drain(&server.pools[id]);
+    hm_redis_free(server.hub.redis);
+    hm_map_free(&server.lanes);
+    http_keyring_clear(&server.keyring);
+    http_fibers_trim();
+    return true;
+}

@@ -1,0 +1,128 @@
+"""The HTTP API of a system, as a user's program calls it."""
+
+import http.client
+import json
+import socket
+import ssl
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from harness import PATIENCE, Json, System, free_port
+
+
+def listening(settings: str = "", port: int = 0, host: str = "127.0.0.1") -> str:
+    """The `http` setting."""
+    return f'http = {{ listen = "{host}:{port or free_port()}"; {settings} }};\n'
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+    @property
+    def json(self) -> Json:
+        return json.loads(self.text)
+
+    @property
+    def message(self) -> str:
+        assert self.json["error"]["code"] == self.status, self.text
+        return str(self.json["error"]["message"])
+
+
+class Call:
+    """A request that has been sent."""
+
+    def __init__(self, connection: http.client.HTTPConnection) -> None:
+        self.connection = connection
+        self.socket: socket.socket = connection.sock
+
+    def answer(self) -> Answer:
+        response = self.connection.getresponse()
+        answer = Answer(response.status, response.headers, response.read().decode())
+        self.connection.close()
+        return answer
+
+
+class Stream:
+    """Server-sent events, from the first "ready" on."""
+
+    def __init__(self, call: Call) -> None:
+        self.connection, self.response = call.connection, call.connection.getresponse()
+        assert self.response.status == 200, self.response.read()
+        assert self.next() == ("ready", {})
+
+    def next(self) -> tuple[str, Json] | None:
+        """None at the end."""
+        name = ""
+        while line := self.response.readline().decode():
+            field, _, value = line.rstrip("\n").partition(": ")
+            if field == "event":
+                name = value
+            elif field == "data":
+                return name, json.loads(value)
+        return None
+
+    def close(self) -> None:
+        self.response.close()
+        self.connection.close()
+
+
+@dataclass
+class Api:
+    """Keyword arguments are the query. A body that is not text or bytes is sent as JSON."""
+
+    port: int
+    headers: dict[str, str]
+    tls: ssl.SSLContext | None = None
+
+    @staticmethod
+    def of(system: System) -> "Api":
+        """As the admin."""
+        port = int(system.conf.read_text().partition("listen = ")[2].split(":")[1].split('"')[0])
+        return Api(port, {}).using((system.folder / "data/http.token").read_text().strip())
+
+    def using(self, token: str | None) -> "Api":
+        return Api(self.port, {"Authorization": f"Bearer {token}"} if token else {}, self.tls)
+
+    def adding(self, headers: dict[str, str]) -> "Api":
+        return Api(self.port, self.headers | headers, self.tls)
+
+    def send(self, method: str, path: str, body: Json = None, **query: Any) -> Call:
+        connection = (
+            http.client.HTTPSConnection("127.0.0.1", self.port, timeout=PATIENCE, context=self.tls)
+            if self.tls else http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE))
+        if not isinstance(body, (str, bytes, type(None))):
+            body = json.dumps(body)
+        connection.request(method, path + ("?" + urlencode(query, True) if query else ""),
+                           body.encode() if isinstance(body, str) else body, self.headers)
+        return Call(connection)
+
+    def call(self, method: str, path: str, body: Json = None, **query: Any) -> Answer:
+        return self.send(method, path, body, **query).answer()
+
+    def ok(self, method: str, path: str, body: Json = None, **query: Any) -> Json:
+        answer = self.call(method, path, body, **query)
+        assert answer.status == 200, f"{method} {path}: {answer.status} {answer.text}"
+        return answer.json
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self.ok("GET", path, **query)
+
+    def post(self, path: str, body: Json = None, **query: Any) -> Json:
+        return self.ok("POST", path, body, **query)
+
+    def operate(self, operation: str, **parameters: Json) -> Json:
+        return self.post(f"/v1/escalations/{operation}", parameters)
+
+    def stream(self, path: str, **query: Any) -> Stream:
+        return Stream(self.send("GET", path, **query))
+
+    def log_in(self, token: str) -> "Api":
+        """As a browser that shows the console."""
+        browser = Api(self.port, {"Origin": f"http://127.0.0.1:{self.port}"}, self.tls)
+        answer = browser.call("POST", "/login", {"token": token})
+        assert answer.status == 200, answer.text
+        return browser.adding({"Cookie": answer.headers["Set-Cookie"].split(";")[0]})
