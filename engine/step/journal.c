@@ -27,6 +27,13 @@ void hm_note_entry(hm_visit *visit)
     note(visit, HM_BY_ENTRY, waits ? HM_STEP_WAITING : HM_STEP_SUCCESS, 0);
 }
 
+void hm_note_call(hm_visit *visit, hm_str trigger)
+{
+    if (visit->turn->draft->head.trace.ptr)
+        visit->entry->parent = trigger;
+    hm_note_entry(visit);
+}
+
 void hm_note_reply(hm_visit *visit, const hm_response *response)
 {
     note(visit, response->cycled ? HM_BY_CYCLE : HM_BY_REPLY,

@@ -219,6 +219,9 @@ void hm_note_reply(hm_visit *visit, const hm_response *response);
 void hm_note_retry(hm_visit *visit, const hm_response *failure);
 void hm_note_timer(hm_visit *visit);
 
+/* The entry of a workflow's function or step, whose span follows that of the record `trigger`. */
+void hm_note_call(hm_visit *visit, hm_str trigger);
+
 /* life.c */
 
 typedef struct hm_ending {

@@ -118,6 +118,7 @@ static void start_function(hm_turn *turn, const hm_record *start, hm_str queue,
     record->topic = queue;
     function.note.digest = hm_digest_with(0, &past, 1);
     hm_visit_entry(&function.visit, turn, record);
+    hm_note_call(&function.visit, hm_step_field(turn->arena, 0, 0));
     turn->draft->life.status++;
     run_now(&function, 0);
     save(&function);
@@ -309,6 +310,7 @@ static void close_function(hm_function *function)
     end_waits(function, true);
     record->open = false;
     record->elapsed_ms = turn->now_ms - record->entered_ms;
+    hm_note_reply(&function->visit, &(hm_response){ 0 });
     turn->draft->life.status--;
     save(function);
 }

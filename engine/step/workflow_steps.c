@@ -238,10 +238,8 @@ bool hm_make_step(hm_function *function, hm_value asked)
     if (!hm_str_eq(ask.name, record->topic))
         step.note.name = ask.name;
     count_in_digest(&step, 1);
-    if (turn->draft->head.trace.ptr)
-        record->parent = hm_step_field(turn->arena, 0, 0); /* whose span is this one's parent */
     if (ok && record->open)
-        hm_note_entry(&step.visit);
+        hm_note_call(&step.visit, hm_step_field(turn->arena, 0, 0));
     if (!ok)
         hm_settle_step(&step, HM_NO_STR,
                        hm_error_json(turn->arena, err.code,

@@ -145,9 +145,11 @@ static bool read_apps(hm_map *named, hm_reading *out, hm_catalog *catalog, hm_er
             !hm_redis_call(&topics, store->redis, arena, err, "SMEMBERS %S",
                            hm_catalog_key(store, arena, "topics", app)))
             return false;
-        HM_EACH (topic, *topics)
+        HM_EACH (topic, *topics) {
+            hm_map_put(named, hm_join(arena, "%S:" HM_WORKFLOW_QUEUE "%S", app, topic->text), out);
             if (!read_graph(out, store, (hm_graph_reading){ .app = app, .name = topic->text }, err))
                 return false;
+        }
     }
     return true;
 }

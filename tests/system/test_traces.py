@@ -51,6 +51,12 @@ app:
         nap:
           - to: again
             conditions: { match: [ { expected: true, actual: '{top.output.data.more}' } ] }
+    - subscribes: saga
+      activities:
+        open: { type: trigger }
+        book: { type: worker, topic: env, compensate: { topic: env } }
+        spoil: { type: worker, topic: broken }
+      transitions: { open: [ { to: book } ], book: [ { to: spoil } ] }
     - subscribes: empty
       activities:
         only: { type: trigger }
@@ -62,11 +68,24 @@ workers = (
   { app = "shop"; topic = "env";
     command = [ "sh", "-c", "echo \"{\\\"seen\\\":\\\"$TRACEPARENT\\\"}\"" ]; },
   { app = "shop"; topic = "broken"; command = [ "sh", "-c", "echo no luck >&2; exit 1" ]; } );
+workflows = ( { app = "shop"; name = "refund"; command = [ "./refund.py" ]; } );
+"""
+
+WORKFLOW = """#!/usr/bin/env python3
+import json
+
+def ask(**line):
+    return json.loads(input(json.dumps(line) + "\\n"))
+
+input()
+answer = ask(op="await", step=ask(op="activity", name="env", input={})["step"])
+print(json.dumps({"op": "done", "value": answer.get("value")}))
 """
 
 
 def traced(system, collector, more=""):
     system.write("shop.yaml", MANIFEST)
+    system.write("refund.py", WORKFLOW, executable=True)
     system.configure(f'{WORKERS}telemetry = {{ endpoint = "{collector.url}"; {more} }};')
     return system
 
@@ -159,6 +178,14 @@ def test_a_cycle_stays_connected(pair):
         ("HOOK/shop/nap/2", "HOOK/shop/nap/1"), ("CYCLE/shop/again/1", "HOOK/shop/nap/2"),
         ("HOOK/shop/top/2", "HOOK/shop/top/1"), ("HOOK/shop/nap/1", "HOOK/shop/top/2"),
         ("HOOK/shop/nap/2", "HOOK/shop/nap/1")])
+
+
+@pytest.mark.parametrize("topic, count", [("refund", 8), ("saga", 11)])
+def test_workflows_and_compensations_stay_connected(pair, topic, count):
+    system, collector = pair
+    spans = collector.trace(trace_of(system, topic), count)
+    assert [name for name, parent in edges(spans) if "/" not in parent] == [f"JOB/shop/{topic}/1"]
+    assert len(spans) == count
 
 
 def test_the_caller_decides_and_only_its_own_bad_option_is_refused(pair):
