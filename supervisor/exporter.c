@@ -79,8 +79,7 @@ static bool open_curl(exporter *self, hm_error *err)
     return true;
 }
 
-/* HM_UNAVAILABLE is what OTLP says to try again. No message has the URL, which may hold a secret.
- */
+/* HM_UNAVAILABLE is worth trying again. No message has the URL, which may hold a secret. */
 static bool post(exporter *self, hm_str body, hm_error *err)
 {
     long status = 0;

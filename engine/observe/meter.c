@@ -8,8 +8,6 @@ static const unsigned char meter_lua[] = {
 };
 static const hm_script meter_script = { meter_lua, HM_SCRIPT_DRAINS };
 
-enum { MOST_SERIES = 2000 };
-
 /* Steps take milliseconds, and people days. */
 const int64_t hm_bucket_bounds_ms[HM_BUCKETS] = {
     1,    5,    10,    25,    50,     100,     250,      500,       1000,
@@ -87,7 +85,7 @@ bool hm_meter_flush(hm_meter *meter, hm_store *store, hm_arena *arena, hm_error 
     const hm_resp *reply;
     entry *each;
 
-    hm_words_int(&args, MOST_SERIES);
+    hm_words_int(&args, HM_MOST_SERIES);
     for (size_t cursor = 0; (each = hm_map_next(&meter->series, &cursor));)
         take_increments(&args, each, arena);
     if (args.count == 1)

@@ -195,6 +195,16 @@ static bool send_spans(hm_observer *observer, hm_arena *arena, hm_error *err)
     return ok;
 }
 
+/* The notes point into the meter, so they go together. */
+static void clear(hm_observer *observer)
+{
+    HM_EACH (notes, observer->feeds)
+        forget(notes);
+    memset(&observer->feeds, 0, sizeof observer->feeds);
+    hm_arena_free(&observer->memory);
+    hm_meter_clear(&observer->meter);
+}
+
 bool hm_observer_flush(hm_observer *observer, hm_arena *arena, hm_error *err)
 {
     int64_t now_ms = hm_monotonic_ms();
@@ -202,25 +212,20 @@ bool hm_observer_flush(hm_observer *observer, hm_arena *arena, hm_error *err)
     if (now_ms < observer->next_flush_ms)
         return observer->spans.len < PARCEL_BYTES || send_spans(observer, arena, err);
     observer->next_flush_ms = now_ms + FLUSH_MS;
-    return send_spans(observer, arena, err) &&
-           hm_meter_flush(&observer->meter, observer->store, arena, err);
-}
-
-static void forget_feeds(hm_observer *observer)
-{
-    HM_EACH (notes, observer->feeds)
-        forget(notes);
-    memset(&observer->feeds, 0, sizeof observer->feeds);
-    hm_arena_free(&observer->memory);
+    if (!send_spans(observer, arena, err) ||
+        !hm_meter_flush(&observer->meter, observer->store, arena, err))
+        return false;
+    if (observer->meter.series.count > HM_MOST_SERIES)
+        clear(observer); /* a workflow's code can ask for any number of names */
+    return true;
 }
 
 bool hm_observer_reset(hm_observer *observer, hm_arena *arena, hm_error *err)
 {
-    forget_feeds(observer);
     observer->next_flush_ms = 0;
     if (!hm_observer_flush(observer, arena, err))
         return false;
-    hm_meter_clear(&observer->meter);
+    clear(observer);
     return true;
 }
 
@@ -232,8 +237,7 @@ void hm_observer_close(hm_observer *observer)
 
     if (redis && hm_redis_fd(redis) >= 0)
         hm_observer_reset(observer, &arena, &ignored);
-    forget_feeds(observer);
-    hm_meter_clear(&observer->meter);
+    clear(observer);
     hm_buf_free(&observer->spans);
     hm_arena_free(&arena);
 }

@@ -200,8 +200,7 @@ static bool is_error_reply(const hm_event *event)
     return hm_str_is(hm_as_str(hm_get(event->body, "status")), "error");
 }
 
-/* Our workers report when their function ran. Those of HotMesh for Node make this span themselves.
- */
+/* Our workers report when their function ran. A Node worker makes this span itself. */
 static void write_execution(writer *w, const hm_noted_step *step, hm_array ran)
 {
     span s = {

@@ -24,8 +24,7 @@ void hm_monitor_close(hm_monitor *monitor);
 /* Prometheus's text format. */
 hm_str hm_monitor_metrics(hm_monitor *monitor, hm_arena *arena);
 
-/* Whether work is being consumed. *json is {"ready": BOOL, "reasons": [TEXT], "warnings": [TEXT]}.
- */
+/* Whether work is being consumed. *json is {"ready", "reasons": [TEXT], "warnings": [TEXT]}. */
 bool hm_monitor_ready(hm_str *json, hm_monitor *monitor, hm_arena *arena);
 
 /*

@@ -57,6 +57,16 @@ app:
         book: { type: worker, topic: env, compensate: { topic: env } }
         spoil: { type: worker, topic: broken }
       transitions: { open: [ { to: book } ], book: [ { to: spoil } ] }
+    - subscribes: fan
+      activities:
+        split: { type: trigger, job: { maps: { two: [1, 2], none: [] } } }
+        both: { type: worker, topic: env, each: { items: '{$job.data.two}' } }
+        neither: { type: worker, topic: env, each: { items: '{$job.data.none}' } }
+        meet: { type: hook, join: all }
+      transitions:
+        split: [ { to: both }, { to: neither } ]
+        both: [ { to: meet } ]
+        neither: [ { to: meet } ]
     - subscribes: empty
       activities:
         only: { type: trigger }
@@ -180,8 +190,8 @@ def test_a_cycle_stays_connected(pair):
         ("HOOK/shop/nap/2", "HOOK/shop/nap/1")])
 
 
-@pytest.mark.parametrize("topic, count", [("refund", 8), ("saga", 11)])
-def test_workflows_and_compensations_stay_connected(pair, topic, count):
+@pytest.mark.parametrize("topic, count", [("refund", 8), ("saga", 11), ("fan", 13)])
+def test_workflows_compensations_lists_and_joins_stay_connected(pair, topic, count):
     system, collector = pair
     spans = collector.trace(trace_of(system, topic), count)
     assert [name for name, parent in edges(spans) if "/" not in parent] == [f"JOB/shop/{topic}/1"]
