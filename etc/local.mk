@@ -16,3 +16,4 @@ install-data-local:
 uninstall-local:
 	if $(print_conf) | cmp -s - "$(installed_conf)"; then rm -f "$(installed_conf)"; fi
 include etc/examples/workers/local.mk
+include etc/examples/workflows/local.mk

@@ -40,6 +40,11 @@ noinst_PROGRAMS += tests/system/sender
 tests_system_sender_LDADD = libhotmesh.la
 tests_system_sender_LDFLAGS = -no-install
 
+# Their workflows in C.
+noinst_PROGRAMS += tests/system/workflow_calls
+tests_system_workflow_calls_LDADD = libhotmesh.la
+tests_system_workflow_calls_LDFLAGS = -no-install
+
 # Their client of escalations.
 noinst_PROGRAMS += tests/system/escalation_client
 tests_system_escalation_client_LDADD = libhotmesh.la

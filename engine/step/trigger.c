@@ -59,7 +59,7 @@ static bool fill_head(hm_turn *turn, const hm_launch *launch, const hm_activity 
     *head = launch->head;
     head->hash = hm_str_of(launch->model->hash);
     head->version = launch->model->version;
-    head->topic = trigger->graph->subscribes;
+    head->topic = launch->topic;
     head->trigger = trigger->id;
     head->created_us = world->now_us;
     hm_trace_begin(head, world, launch->traceparent);

@@ -143,7 +143,6 @@ void hm_workflow_launch(hm_visit *trigger, const hm_launch *launch)
     hm_draft *draft = trigger->turn->draft;
 
     draft->head.workflow = true;
-    draft->head.topic = launch->topic;
     if (launch->pending_ms <= 0)
         draft->life.status = 1;
 }

@@ -1,0 +1,172 @@
+"""Durable workflows in Python, over the line protocol of docs/workflows.md. Copy it as it is.
+
+    @workflow
+    def greet(flow: Flow, data: Json) -> Json:
+        flow.sleep("1h").result()
+        return flow.activity("mail", data).result()
+
+    serve()
+
+A step starts when it is asked for, and `result()` waits for it. While there is no answer that
+raises Suspended, which `except Exception` does not catch.
+"""
+
+import json
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+Json = Any
+WITHDRAWN, TIMEOUT, FATAL, RETRY = 593, 596, 598, 599
+
+
+class Suspended(BaseException):
+    """The run ends here, and is made again once the answer has come."""
+
+
+class Failure(Exception):
+    """A step's error. Raise one to end the workflow; any other exception is retried."""
+
+    def __init__(self, message: str, code: int = FATAL) -> None:
+        super().__init__(message)
+        self.message, self.code = message, code
+
+
+class Timeout(Failure):
+    """A condition's timeout, or an activity's startToCloseTimeout, has passed."""
+
+
+class Withdrawn(Failure):
+    """A condition's escalation was cancelled."""
+
+
+class Cancelled(Failure):
+    """The job was cancelled. This is raised once, so cleanup can go on to make steps."""
+
+
+def _send(op: str, **members: Json) -> None:
+    given = {name: value for name, value in members.items() if value is not ...}
+    print(json.dumps({"op": op, **given}, allow_nan=False), file=sys.__stdout__, flush=True)
+
+
+def _call(op: str, **members: Json) -> Json:
+    _send(op, **members)
+    answer = json.loads(sys.stdin.readline() or '{"suspended": true}')
+    if answer.get("suspended"):
+        raise Suspended
+    if error := answer.get("error"):
+        kind = {TIMEOUT: Timeout, WITHDRAWN: Withdrawn}.get(error["code"], Failure)
+        raise (Cancelled if answer.get("cancelled") else kind)(error["message"], error["code"])
+    return answer
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+
+    def result(self) -> Json:
+        return _call("await", step=self.number)["value"]
+
+    def succeeded(self) -> bool:
+        """Waits for its end."""
+        _call("any", steps=[self.number])
+        try:
+            self.result()
+        except Failure:
+            return False
+        return True
+
+
+def _step(op: str, **members: Json) -> Step:
+    return Step(_call(op, **members)["step"])
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Options are keywords, such as maximumAttempts=3 or timeout="4h"."""
+
+    id: str
+
+    def activity(self, name: str, data: Json = ..., **options: Json) -> Step:
+        return _step("activity", name=name, input=data, options=options)
+
+    def child(self, name: str, data: Json = ..., **options: Json) -> Step:
+        return _step("child", name=name, input=data, options=options)
+
+    def start_child(self, name: str, data: Json = ..., **options: Json) -> Step:
+        return _step("start_child", name=name, input=data, options=options)
+
+    def sleep(self, duration: str | float) -> Step:
+        return _step("sleep", duration=duration)
+
+    def condition(self, signal: str, **options: Json) -> Step:
+        return _step("condition", id=signal, options=options)
+
+    def signal(self, signal: str, data: Json = ..., **options: Json) -> Step:
+        return _step("signal", id=signal, data=data, options=options)
+
+    def hook(self, name: str, data: Json = ...) -> Step:
+        return _step("hook", name=name, input=data)
+
+    def exec_hook(self, name: str, data: Json = ..., **options: Json) -> Step:
+        return _step("exec_hook", name=name, input=data, options=options)
+
+    def entity(self, action: str, path: str = "", value: Json = ...) -> Step:
+        return _step("entity", action=action, path=path, value=value)
+
+    def search(self, action: str, field: str = "", value: Json = ...) -> Step:
+        return _step("search", action=action, field=field, value=value)
+
+    def continue_as_new(self, data: Json) -> NoReturn:
+        _step("continue_as_new", input=data).result()
+        raise Suspended
+
+    def all(self, *steps: Step) -> list[Json]:
+        """The results in order. A failure is raised once all have ended."""
+        for step in reversed(steps):
+            self.any(step)
+        return [step.result() for step in steps]
+
+    def any(self, *steps: Step) -> Step:
+        """The step that ended first, well or not."""
+        return steps[int(_call("any", steps=[step.number for step in steps])["first"])]
+
+    def patched(self, change: str) -> bool:
+        return bool(_call("patched", id=change)["value"])
+
+    def random(self) -> float:
+        return float(_call("random")["value"])
+
+    def uuid(self) -> str:
+        return str(_call("uuid")["value"])
+
+    def now(self) -> float:
+        """In seconds, as time.time()."""
+        return float(_call("now")["value"]) / 1000
+
+
+Workflow = Callable[[Flow, Json], Json]
+_workflows: dict[str, Workflow] = {}
+
+
+def workflow(function: Workflow) -> Workflow:
+    """Serves a function under its own name."""
+    _workflows[function.__name__] = function
+    return function
+
+
+def serve() -> None:
+    sys.stdout = sys.stderr  # what a workflow prints goes to the log
+    for line in iter(sys.stdin.readline, ""):
+        run = json.loads(line)
+        try:
+            _send("done", value=_workflows[run["workflow"]](Flow(run["id"]), run["input"]))
+        except Suspended:
+            _send("done")
+        except Failure as failure:
+            _send("done", error={"code": failure.code, "message": failure.message})
+        except Exception as error:
+            traceback.print_exc()
+            _send("done", error={"code": RETRY, "message": f"{type(error).__name__}: {error}"})
