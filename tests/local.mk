@@ -55,8 +55,11 @@ noinst_PROGRAMS += tests/chaos/driver
 tests_chaos_driver_LDADD = libcore.la
 
 # What tests/bench/run measures with.
-noinst_PROGRAMS += tests/bench/driver tests/bench/worker
+noinst_PROGRAMS += tests/bench/driver tests/bench/floor tests/bench/worker
+BUILT_SOURCES += tests/bench/floor.inc
+EXTRA_DIST += tests/bench/floor.lua
 tests_bench_driver_LDADD = libcore.la
+tests_bench_floor_LDADD = libcore.la
 tests_bench_worker_LDADD = libcore.la
 
 # `make check` keeps the fuzz targets compiling. Only tests/fuzz/run links them, with libFuzzer.

@@ -1,7 +1,8 @@
 /*
  * Runs jobs of {n, pad} on APP.run, checks that each ends with {n: n + ADDED, pad}, and prints the
  * rate and the latencies as JSON. It starts jobs for SECONDS, keeping at most IN_FLIGHT open and,
- * unless RATE is 0, starting no more than RATE a second.
+ * unless RATE is 0, starting no more than RATE a second. `pad` has PAD bytes. With a FAN, the
+ * result has n1, n2 and so on in place of n.
  */
 #include "common/clock.h"
 #include "common/json.h"
@@ -11,15 +12,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define USAGE "usage: driver CONFIG APP ADDED SECONDS IN_FLIGHT RATE"
+#define USAGE "usage: driver CONFIG APP ADDED SECONDS IN_FLIGHT RATE [PAD FAN]"
 
-enum { PAD = 200, TIMEOUT_MS = 60000 };
+enum { USUAL_PAD = 200, TIMEOUT_MS = 60000 };
 
 typedef struct driver {
     hm_client *client;
     const char *topic;
-    int64_t added, seconds, in_flight, rate;
-    char pad[PAD + 1];
+    int64_t added, seconds, in_flight, rate, pad_bytes, fan;
+    char *pad;
     hm_arena memory, scratch;
     HM_VECTOR(int64_t) times_us; /* of each job's start, and then its latency */
     size_t ended;
@@ -34,14 +35,21 @@ static void submit(driver *d)
               hm_join(&d->scratch, "{\"n\":%I,\"pad\":\"%s\"}", n, d->pad).ptr, NULL, TIMEOUT_MS);
 }
 
+static bool has_sums(driver *d, hm_value data, int64_t sum)
+{
+    for (int64_t i = 1; i <= d->fan; i++)
+        if (hm_as_int(hm_get(data, hm_join(&d->scratch, "n%I", i).ptr), -1) != sum)
+            return false;
+    return d->fan || hm_as_int(hm_get(data, "n"), -1) == sum;
+}
+
 static bool check(driver *d, const hm_outcome *outcome, hm_error *err)
 {
     hm_value data = hm_get(hm_json_read(hm_str_of(outcome->result), &d->scratch), "data");
 
     if (outcome->failed)
         return hm_fail(err, HM_FAILED, "%s", outcome->error.message);
-    if (outcome->tag >= d->times_us.count ||
-        hm_as_int(hm_get(data, "n"), -1) != (int64_t)outcome->tag + d->added ||
+    if (outcome->tag >= d->times_us.count || !has_sums(d, data, (int64_t)outcome->tag + d->added) ||
         !hm_str_is(hm_as_str(hm_get(data, "pad")), d->pad))
         return hm_fail(err, HM_FAILED, "a wrong result: %s", outcome->result);
     d->times_us.items[outcome->tag] = hm_monotonic_us() - d->times_us.items[outcome->tag];
@@ -97,10 +105,12 @@ static void report(const driver *d, int64_t elapsed_us)
 
 int main(int argc, char **argv)
 {
-    driver d = { 0 };
+    driver d = { .pad_bytes = USUAL_PAD };
     hm_error err = { .message = USAGE };
     bool ok =
-        argc == 7 && hm_str_to_int(&d.added, hm_str_of(argv[3])) &&
+        (argc == 7 || (argc == 9 && hm_str_to_int(&d.pad_bytes, hm_str_of(argv[7])) &&
+                       d.pad_bytes >= 0 && hm_str_to_int(&d.fan, hm_str_of(argv[8])))) &&
+        hm_str_to_int(&d.added, hm_str_of(argv[3])) &&
         hm_str_to_int(&d.seconds, hm_str_of(argv[4])) &&
         hm_str_to_int(&d.in_flight, hm_str_of(argv[5])) &&
         hm_str_to_int(&d.rate, hm_str_of(argv[6])) &&
@@ -110,7 +120,8 @@ int main(int argc, char **argv)
     if (ok) {
         int64_t began_us = hm_monotonic_us();
 
-        memset(d.pad, 'x', PAD);
+        d.pad = memset(HM_NEW_ARRAY(&d.memory, char, (size_t)d.pad_bytes + 1), 'x',
+                       (size_t)d.pad_bytes);
         d.topic = hm_join(&d.memory, "%s.run", argv[2]).ptr;
         ok = drive(&d, &err);
         if (ok)

@@ -1,6 +1,6 @@
 /*
  * Makes one call of the client for each line "VERB TARGET DATA", and prints 0 or its error's code.
- * usage: sender CONFIG
+ * usage: sender CONFIG [APP]
  */
 #include <hotmesh.h>
 
@@ -23,13 +23,14 @@ static bool call(hm_client *client, char *line, hm_error *err)
 
 int main(int argc, char **argv)
 {
-    hm_error err = { .message = "usage: sender CONFIG" };
+    hm_error err = { .message = "usage: sender CONFIG [APP]" };
     hm_client *client;
     char *line = NULL;
     size_t size = 0;
 
-    if (argc != 2 ||
-        !hm_client_open(&client, HM_OPTIONS(hm_client_options, .config = argv[1]), &err)) {
+    if (argc < 2 ||
+        !hm_client_open(&client, HM_OPTIONS(hm_client_options, .config = argv[1], .app = argv[2]),
+                        &err)) {
         fprintf(stderr, "sender: %s\n", err.message);
         return EXIT_FAILURE;
     }
