@@ -64,12 +64,14 @@ tests_bench_worker_LDADD = libcore.la
 
 # `make check` keeps the fuzz targets compiling. Only tests/fuzz/run links them, with libFuzzer.
 check_LTLIBRARIES += tests/fuzz/libtargets.la
-tests_fuzz_libtargets_la_SOURCES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/jobs.c \
-	tests/fuzz/line.c tests/fuzz/texts.c
+tests_fuzz_libtargets_la_SOURCES = tests/fuzz/control.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h \
+	tests/fuzz/jobs.c tests/fuzz/line.c tests/fuzz/texts.c
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
-tests_fuzz_fuzzer_SOURCES =
-tests_fuzz_fuzzer_LDADD = tests/fuzz/libtargets.la libcore.la
-tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_fuzzer_SOURCES = $(hotmesh_supervisor_SOURCES)
+tests_fuzz_fuzzer_CPPFLAGS = $(AM_CPPFLAGS) -Dmain=supervisor_main
+tests_fuzz_fuzzer_LDADD = tests/fuzz/libtargets.la $(hotmesh_supervisor_LDADD)
+tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer \
+	-Wl,--wrap=hm_subprocess_start,--wrap=hm_subprocess_free,--wrap=hm_intake_next
 
 # The simulation of the step. With no arguments it runs its fixed seeds.
 check_PROGRAMS += tests/sim/sim

@@ -1,6 +1,8 @@
 /* libFuzzer's entry points, and what the targets share. */
 #include "tests/fuzz/fuzz.h"
 
+#include "common/log.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,9 +10,10 @@ static const struct {
     const char *name;
     fuzz_target *run;
 } targets[] = {
-    { "config", fuzz_config },         { "cron", fuzz_cron }, { "event", fuzz_event },
-    { "expression", fuzz_expression }, { "json", fuzz_json }, { "line", fuzz_line },
-    { "manifest", fuzz_manifest },     { "time", fuzz_time }, { "url", fuzz_url },
+    { "config", fuzz_config }, { "control", fuzz_control },       { "cron", fuzz_cron },
+    { "event", fuzz_event },   { "expression", fuzz_expression }, { "json", fuzz_json },
+    { "line", fuzz_line },     { "manifest", fuzz_manifest },     { "time", fuzz_time },
+    { "url", fuzz_url },
 };
 
 hm_settings fuzz_settings(void)
@@ -39,6 +42,15 @@ hm_value require_json(hm_str text, hm_arena *arena)
     return value;
 }
 
+hm_str next_piece(hm_str *rest)
+{
+    size_t longest = 1 + hm_hash(*rest) % (rest->len + 16);
+    hm_str piece = { rest->ptr, HM_MIN(rest->len, longest) };
+
+    *rest = hm_str_skip(*rest, piece.len);
+    return piece;
+}
+
 const char *save_input(hm_str input)
 {
     static const char name[] = "input";
@@ -65,7 +77,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static hm_arena arena;
+    hm_error ignored; /* the log then goes to standard error */
 
+    if (!arena.blocks)
+        hm_log_open("fuzzer", &(hm_log_config){ .file = "/dev/null", .level = HM_INFO }, &ignored);
     hm_arena_reset(&arena);
     chosen_target()(hm_arena_copy(&arena, (hm_str){ size ? (const char *)data : "", size }),
                     &arena);

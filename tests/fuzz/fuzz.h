@@ -14,7 +14,7 @@
 /* The input ends with a NUL, and the arena lasts as long as the call. */
 typedef void fuzz_target(hm_str input, hm_arena *arena);
 
-fuzz_target fuzz_config, fuzz_cron, fuzz_event, fuzz_expression, fuzz_json, fuzz_line,
+fuzz_target fuzz_config, fuzz_control, fuzz_cron, fuzz_event, fuzz_expression, fuzz_json, fuzz_line,
     fuzz_manifest, fuzz_time, fuzz_url;
 
 /* The defaults, with limits that a short input can reach quickly. */
@@ -24,6 +24,9 @@ void require(bool holds, const char *claim, hm_str evidence);
 
 /* Requires that the text is JSON. */
 hm_value require_json(hm_str text, hm_arena *arena);
+
+/* Takes from the front of *rest what one read might give, so that lines are cut anywhere. */
+hm_str next_piece(hm_str *rest);
 
 /* Writes the input to a file in the working folder, and returns its name. */
 const char *save_input(hm_str input);

@@ -1,55 +1,96 @@
-/* A line from a command worker, as far as the reply that an intake would store for it. */
+/*
+ * The output of a "lines" worker that holds two tasks, ids 2 and 3, as far as the replies that an
+ * intake would store. The linker puts the three functions below in place of the real ones.
+ */
 #include "tests/fuzz/fuzz.h"
 #include "worker/command/protocol.h"
 #include "worker/intake/state.h"
 
+#include <stdlib.h>
+
+enum { TASKS = 2 };
+
+__typeof__(hm_subprocess_start) start_pretender __asm__("__wrap_hm_subprocess_start");
+__typeof__(hm_subprocess_free) free_pretender __asm__("__wrap_hm_subprocess_free");
+__typeof__(hm_intake_next) next_task __asm__("__wrap_hm_intake_next");
+
+bool start_pretender(hm_subprocess **out, const hm_launcher *launcher, const hm_names *variables,
+                     hm_arena *arena, hm_error *err)
+{
+    (void)launcher, (void)variables, (void)arena, (void)err;
+    *out = hm_calloc(1, sizeof **out);
+    return true;
+}
+
+void free_pretender(hm_subprocess *child)
+{
+    hm_buf_free(&child->input);
+    hm_buf_free(&child->output);
+    free(child);
+}
+
+hm_delivery *next_task(hm_intake *intake)
+{
+    held *task = hm_held_pop(&intake->waiting);
+
+    if (!task)
+        return NULL;
+    hm_held_push(&intake->running, task);
+    return &task->delivery;
+}
+
 /* The intake is never asked to send, so it never connects. */
-static hm_intake *open_intake(void)
+static hm_intake *open_intake(hm_arena *arena)
 {
     static const char *topic = "work";
     static const hm_intake_setup setup = { .url = "unix:///nonexistent/redis.sock",
                                            .space = "hmsh",
                                            .app = "fuzz",
                                            .topics = { &topic, 1, 1 },
-                                           .concurrency = 1,
+                                           .concurrency = TASKS,
                                            .guid = "fuzzer" };
     hm_intake *intake = NULL;
     hm_error err = { 0 };
     bool opened = hm_intake_open(&intake, &setup, &err);
 
     require(opened, "the intake opens", hm_str_of(err.message));
+    for (; intake->busy < TASKS; intake->busy++) {
+        held *task = HM_NEW(arena, held);
+
+        task->delivery.address =
+            (hm_address){ .jid = HM_STR("job"), .dad = HM_STR(",0,0"), .aid = HM_STR("work") };
+        task->gid = task->guid = HM_STR("G.1.0");
+        hm_held_push(&intake->waiting, task);
+    }
     return intake;
 }
 
-static held *start_task(hm_intake *intake, hm_arena *arena)
+static void check_tasks(hm_intake *intake, hm_str input, hm_arena *arena)
 {
-    held *task = HM_NEW(arena, held);
+    size_t count = 0;
+    hm_event event;
+    hm_error err;
 
-    task->delivery.address =
-        (hm_address){ .jid = HM_STR("job"), .dad = HM_STR(",0,0"), .aid = HM_STR("work") };
-    task->gid = task->guid = HM_STR("G.1.0");
-    hm_held_push(&intake->running, task);
-    intake->busy++;
-    return task;
+    for (const held *task; (task = hm_held_pop(&intake->finished)); count++)
+        require(!task->reply.ptr ||
+                    (hm_event_parse(&event, HM_STR("reply:fuzz"), task->reply, arena, &err) &&
+                     hm_str_is(event.address.jid, "job") && event.address.serial == 1),
+                "the engine can read the stored reply", task->reply);
+    require(count == TASKS, "each task is answered or given back, once", input);
 }
 
 void fuzz_line(hm_str input, hm_arena *arena)
 {
-    hm_value reply;
-    hm_event event;
-    hm_error err;
+    static const hm_worker_config config = { .app = "fuzz", .concurrency = TASKS };
+    hm_runner runner = { .config = &config, .program = "worker", .intake = open_intake(arena) };
 
-    if (!hm_json_parse(&reply, input, arena, &err))
-        return;
-
-    hm_runner runner = { .program = "worker", .intake = open_intake() };
-    held *task = start_task(runner.intake, arena);
-
-    hm_lines_finish_task(&runner, &task->delivery, reply);
-    require(hm_held_pop(&runner.intake->finished) == task, "a reply finishes its task", input);
-    require(hm_event_parse(&event, HM_STR("reply:fuzz"), task->reply, arena, &err) &&
-                hm_str_is(event.address.jid, "job") && event.address.serial == 1,
-            "the engine can read the stored reply", task->reply);
+    hm_protocol_lines.step(&runner);
+    for (hm_str rest = input; runner.children.count; hm_protocol_lines.step(&runner)) {
+        runner.children.items[0]->ended = !rest.len;
+        hm_buf_add(&runner.children.items[0]->output, next_piece(&rest));
+    }
+    check_tasks(runner.intake, input, arena);
     hm_arena_free(&runner.scratch);
+    hm_arena_free(&runner.memory);
     hm_intake_close(runner.intake);
 }

@@ -99,7 +99,7 @@ static void send_task(lines *self, hm_subprocess *child, hm_delivery *task)
     hm_arena_reset(arena);
 }
 
-void hm_lines_finish_task(hm_runner *runner, hm_delivery *task, hm_value reply)
+static void finish_task(hm_runner *runner, hm_delivery *task, hm_value reply)
 {
     hm_value error = hm_get(reply, "error"), name = hm_get(reply, "status");
     hm_value code = hm_get(reply, "code");
@@ -158,7 +158,7 @@ static bool take_line(lines *self, hm_str line, hm_error *err)
                self->runner->program);
         return true;
     }
-    hm_lines_finish_task(self->runner, vacate(self, taken), reply);
+    finish_task(self->runner, vacate(self, taken), reply);
     self->pause_ms = 0;
     return true;
 }

@@ -39,7 +39,4 @@ typedef struct hm_protocol_ops {
 
 extern const hm_protocol_ops hm_protocol_once, hm_protocol_lines, hm_protocol_workflow;
 
-/* Finishes a task with what a line of the "lines" protocol says. */
-void hm_lines_finish_task(hm_runner *runner, hm_delivery *task, hm_value reply);
-
 #endif
