@@ -1,6 +1,7 @@
 #include "supervisor/listener.h"
 
 #include "common/clock.h"
+#include "common/json.h"
 #include "supervisor/request.h"
 
 #include <errno.h>
@@ -45,29 +46,28 @@ static void hang_up(void *subject)
     forget(caller);
 }
 
-/* Takes over the value. */
-static void set_answer(struct caller *caller, const char *key, json_object *value)
+static hm_buf *begin_answer(struct caller *caller)
 {
     hm_buf_truncate(&caller->text, 0);
-    hm_buf_printf(&caller->text, "{\"%s\":%s}\n", key,
-                  json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN));
-    json_object_put(value);
     caller->state = WRITING;
     caller->deadline_ms = hm_monotonic_ms() + PATIENCE_MS;
+    return &caller->text;
 }
 
 static void succeed(struct caller *caller)
 {
-    set_answer(caller, "result", json_object_get(caller->result));
+    hm_buf_printf(begin_answer(caller), "{\"result\":%s}\n",
+                  json_object_to_json_string_ext(caller->result, JSON_C_TO_STRING_PLAIN));
 }
 
+/* The message may quote the request, and json-c would pass on bytes that are not UTF-8. */
 static void refuse(struct caller *caller, const hm_error *err)
 {
-    json_object *error = json_object_new_object();
+    hm_buf *text = begin_answer(caller);
 
-    json_object_object_add(error, "code", json_object_new_int(err->code));
-    json_object_object_add(error, "message", json_object_new_string(err->message));
-    set_answer(caller, "error", error);
+    hm_buf_printf(text, "{\"error\":{\"code\":%d,\"message\":", err->code);
+    hm_json_quote(text, hm_str_of(err->message));
+    hm_buf_puts(text, "}}\n");
 }
 
 static void write_answer(void *subject)

@@ -1,5 +1,6 @@
 """Starting, stopping and keeping processes alive."""
 
+import json
 import os
 import pwd
 import shutil
@@ -328,3 +329,10 @@ def test_a_caller_that_stalls_or_talks_nonsense_holds_up_nobody(system):
         confused.sendall(b"[1, 2\n")
         assert b'"code":400' in confused.recv(4096)
         assert system.ctl("ps").status == 0
+
+
+def test_a_refusal_is_json_whatever_bytes_the_request_had(system):
+    with socket.socket(socket.AF_UNIX) as caller:
+        caller.connect(str(system.folder / "data/run/control.sock"))
+        caller.sendall(b'{"command":"s\x9arvers"}\n')
+        assert "s\ufffdrvers" in json.loads(caller.recv(4096))["error"]["message"]
