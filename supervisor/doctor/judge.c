@@ -101,22 +101,43 @@ static void needs_place_in_line(hm_hearing *h, hm_str run, const hm_permits *per
     unless(made, is_above_zero, "ZSCORE %S %S", at.line, at.member);
 }
 
+static bool needs_permit(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    (void)err;
+    needs_place_in_line(h, run->record->name, &run->record->permits);
+    return true;
+}
+
+static bool needs_timer(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    bool sleeps = run->activity->type == HM_HOOK;
+
+    (void)err;
+    /* Once an escalation's time is up its row has the last word, and that may be in Postgres. */
+    if (!run->record->escalation.ptr ||
+        run->record->due_ms > hm_client_now_us(h->exam->client) / 1000)
+        unless_timer(stranded(h, run, sleeps ? "its timer" : "its retry's timer", HM_STR("")), h,
+                     sleeps ? HM_EVENT_WAKE : HM_EVENT_RETRY, address_of(h, run));
+    return true;
+}
+
+static bool needs_deadline(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    (void)err;
+    unless_timer(stranded(h, run, "its timeout's timer", HM_STR("")), h, HM_EVENT_DEADLINE,
+                 address_of(h, run));
+    return true;
+}
+
 static bool needs_task(hm_hearing *h, const hm_moment *run, hm_error *err)
 {
     const hm_record *entry = run->record;
+    hm_str id = hm_draft_get(&h->job, hm_join(h->arena, "@%I", entry->serial));
 
     (void)err;
-    if (entry->permits.awaited) {
-        needs_place_in_line(h, entry->name, &entry->permits);
-    } else if (entry->due_ms) {
-        unless_timer(stranded(h, run, "a retry on ", entry->topic), h, HM_EVENT_RETRY,
-                     address_of(h, run));
-    } else if (!entry->replies) { /* after a pending reply, anyone may send the next */
-        hm_str id = hm_draft_get(&h->job, hm_join(h->arena, "@%I", entry->serial));
-
+    if (!entry->replies) /* after a pending reply, anyone may send the next */
         unless(stranded(h, run, "a task on ", entry->topic), is_present, "XRANGE %S %S %S",
                hm_queue_key(h->exam->store, h->arena, h->job.app, entry->topic), id, id);
-    }
     return true;
 }
 
@@ -132,7 +153,7 @@ static bool needs_child(hm_hearing *h, const hm_moment *run, hm_error *err)
     return true;
 }
 
-static void needs_filed_wait(hm_hearing *h, const hm_moment *run)
+static bool needs_filed_wait(hm_hearing *h, const hm_moment *run, hm_error *err)
 {
     const hm_record *entry = run->record;
     const hm_matcher matcher = { .store = h->exam->store, .arena = h->arena };
@@ -140,6 +161,7 @@ static void needs_filed_wait(hm_hearing *h, const hm_moment *run)
                         .body = hm_object_new(h->arena),
                         .address = address_of(h, run) };
 
+    (void)err;
     hm_set(h->arena, opened.body, "topic", hm_string(entry->topic));
     hm_set(h->arena, opened.body, "rule", hm_string(entry->rule));
     hm_set(h->arena, opened.body, "key", hm_string(entry->key));
@@ -147,35 +169,47 @@ static void needs_filed_wait(hm_hearing *h, const hm_moment *run)
     unless(stranded(h, run, "its place among the waits on ", entry->topic), is_present,
            "ZSCORE %S %S", hm_log_key(matcher.store, h->arena, HM_SIGNAL_LOG, "waits"),
            hm_match_member(&matcher, &opened));
-}
-
-static bool needs_timer_wait_and_row(hm_hearing *h, const hm_moment *run, hm_error *err)
-{
-    const hm_record *entry = run->record;
-    bool live = true;
-
-    /* Once an escalation's time is up its row has the last word, and that may be in Postgres. */
-    if (entry->due_ms > (entry->escalation.ptr ? hm_client_now_us(h->exam->client) / 1000 : 0))
-        unless_timer(stranded(h, run, "its timer", HM_STR("")), h, HM_EVENT_WAKE,
-                     address_of(h, run));
-    if (entry->rule.ptr)
-        needs_filed_wait(h, run);
-    if (entry->escalation.ptr && h->exam->postgres &&
-        !row_is_live(&live, h, entry->escalation, true, err))
-        return false;
-    if (!live)
-        stranded(h, run, "the answer to escalation ", entry->escalation);
     return true;
 }
 
-static const struct waker {
-    hm_activity_type type;
-    bool (*claim)(hm_hearing *h, const hm_moment *run, hm_error *err);
-} wakers[] = {
-    { HM_WORKER, needs_task },
-    { HM_AWAIT, needs_child },
-    { HM_HOOK, needs_timer_wait_and_row },
-};
+static bool needs_row(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    bool live = true;
+
+    if (h->exam->postgres && !row_is_live(&live, h, run->record->escalation, true, err))
+        return false;
+    if (!live)
+        stranded(h, run, "the answer to escalation ", run->record->escalation);
+    return true;
+}
+
+static bool judge_run(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    const hm_record *entry = run->record;
+    hm_activity_type type = run->activity->type;
+    bool undoes = entry->kind == HM_RUN_UNDO;
+
+    /* A try that has a timeout is woken by that, whatever becomes of its task or its child. */
+    bool tries = entry->kind != HM_RUN_LIST && !entry->due_ms && !entry->deadline_ms &&
+                 !entry->permits.awaited;
+    const struct {
+        bool applies;
+        bool (*needs)(hm_hearing *h, const hm_moment *run, hm_error *err);
+    } wakers[] = {
+        { entry->due_ms > 0, needs_timer },
+        { entry->deadline_ms > 0, needs_deadline },
+        { entry->permits.awaited > 0, needs_permit },
+        { tries && (undoes || type == HM_WORKER), needs_task },
+        { tries && !undoes && type == HM_AWAIT, needs_child },
+        { entry->rule.ptr != NULL, needs_filed_wait },
+        { entry->escalation.ptr != NULL, needs_row },
+    };
+
+    for (size_t i = 0; i < HM_COUNT(wakers); i++)
+        if (wakers[i].applies && !wakers[i].needs(h, run, err))
+            return false;
+    return true;
+}
 
 static bool judge_running_job(hm_hearing *h, hm_error *err)
 {
@@ -191,9 +225,8 @@ static bool judge_running_job(hm_hearing *h, hm_error *err)
         made->excusable = true;
     }
     HM_EACH (run, h->open)
-        for (size_t i = 0; i < HM_COUNT(wakers); i++)
-            if (wakers[i].type == run->activity->type && !wakers[i].claim(h, run, err))
-                return false;
+        if (!judge_run(h, run, err))
+            return false;
     return true;
 }
 
