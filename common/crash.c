@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -117,6 +118,25 @@ void hm_crash(int fd)
         while (read(fd, ignored, sizeof ignored) > 0)
             continue;
     raise(SIGKILL);
+}
+
+void hm_crash_if_poisoned(hm_str act, hm_str text)
+{
+    const char *folder = getenv("HOTMESH_CRASH_POINTS");
+    char name[PATH_MAX], poison[64];
+
+    if (!folder || !text.len)
+        return;
+    snprintf(name, sizeof name, "%s/poison-%.*s", folder, HM_STR_ARG(act));
+
+    int fd = open(name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+
+    ssize_t size = read(fd, poison, sizeof poison);
+    close(fd);
+    if (size > 0 && memmem(text.ptr, text.len, poison, (size_t)size))
+        hm_crash(-1);
 }
 
 #endif

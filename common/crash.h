@@ -26,11 +26,15 @@ bool hm_crash_is_due_at_command(const char *when, const hm_buf *words);
 /* Dies, once the server at `fd` (-1 for none) has done all that it was sent. */
 void hm_crash(int fd);
 
+/* Dies if the text holds what is in the file $HOTMESH_CRASH_POINTS/poison-ACT. */
+void hm_crash_if_poisoned(hm_str act, hm_str text);
+
 #else
 
 #define hm_crash_is_due(when, source) ((void)(when), (void)(source), false)
 #define hm_crash_is_due_at_command hm_crash_is_due
 #define hm_crash(fd) ((void)(fd))
+#define hm_crash_if_poisoned(act, text) ((void)(act), (void)(text))
 
 #endif
 #endif

@@ -1,5 +1,6 @@
 #include "engine/bell.h"
 
+#include "common/log.h"
 #include "engine/engine.h"
 
 static bool confirm_version(hm_shift *shift, const hm_event *call, hm_ops *ops, hm_error *err)
@@ -108,8 +109,10 @@ bool hm_answer_bell(hm_shift *shift, hm_entries bell, hm_error *err)
     HM_EACH (entry, bell) {
         hm_event event;
 
-        if (!hm_event_parse(&event, entry->label, entry->text, shift->arena, err))
+        if (!hm_event_parse(&event, entry->label, entry->text, shift->arena, err)) {
+            hm_log(HM_WARN, "an entry of the doorbell is ignored: %s", err->message);
             continue;
+        }
         if (hm_str_is(event.kind, HM_EVENT_ROLL_CALL) && !confirm_version(shift, &event, &ops, err))
             return false;
         if (hm_str_is(event.kind, HM_EVENT_CONTROL) && !obey(shift, &event, &ops, err))

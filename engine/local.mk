@@ -36,6 +36,7 @@ libcore_la_SOURCES += \
 	engine/hold.c engine/hold.h \
 	engine/partition.c engine/partition.h \
 	engine/step/ask.c engine/step/ask.h \
+	engine/quarantine.c engine/quarantine.h \
 	engine/step/await.c \
 	engine/step/backoff.c \
 	engine/step/cancel.c \
@@ -65,6 +66,7 @@ libcore_la_SOURCES += \
 	engine/step/signal.c \
 	engine/step/stats.c engine/step/stats.h \
 	engine/step/step.c engine/step/step.h \
+	engine/step/stuck.c \
 	engine/step/symbols.c engine/step/symbols.h \
 	engine/step/trace.c engine/step/trace.h \
 	engine/step/trigger.c \
@@ -86,6 +88,7 @@ libcore_la_SOURCES += \
 engine_lua = \
 	engine/client/resend.lua \
 	engine/client/send.lua \
+	engine/quarantine.lua \
 	engine/store/deploy.lua \
 	engine/store/register.lua \
 	engine/store/start.lua \

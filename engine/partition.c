@@ -134,24 +134,29 @@ static bool supply(bool *stuck, hm_shift *shift, const item *it, const hm_decisi
     return hm_load_fields(redis, load, decision->draft.missing, arena, err);
 }
 
-static bool decide(hm_decision *out, hm_shift *shift, const item *it, hm_error *err)
+static bool stick(hm_decision *out, hm_shift *shift, const item *it, const char *reason)
 {
-    const hm_job *job = &it->cached->job;
+    hm_log_job(HM_ERROR, it->event.address.jid, "%s; the job is stuck", reason);
+    hm_decide_stuck(out, &shift->world, &it->cached->job, &it->event, reason);
+    return true;
+}
+
+static bool decide(hm_decision *out, hm_shift *shift, hm_partition *partition, const item *it,
+                   hm_error *err)
+{
+    const char *verdict;
     bool stuck = false;
 
+    if (!hm_quarantine_check(&verdict, &partition->quarantine, &it->event, shift->arena, err))
+        return false;
+    if (verdict)
+        return stick(out, shift, it, verdict);
     do {
         hm_arena_reset(shift->world.arena);
-        if (hm_decide(out, &shift->world, job, &it->event))
+        if (hm_decide(out, &shift->world, &it->cached->job, &it->event))
             return true;
     } while (supply(&stuck, shift, it, out, err));
-    if (!stuck)
-        return false;
-    hm_log_job(HM_ERROR, it->event.address.jid,
-               "%s; the job is stuck, and its event is kept with "
-               "the dead letters",
-               err->message);
-    hm_decide_stuck(out, &shift->world, job, &it->event, err->message);
-    return true;
+    return stuck && stick(out, shift, it, err->message);
 }
 
 /* This comes last: the decision may borrow from the fields that it replaces. */
@@ -190,7 +195,7 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     cached_job *cached = it->cached;
     hm_decision decision;
 
-    if (!decide(&decision, shift, it, err))
+    if (!decide(&decision, shift, batch->feed->context, it, err))
         return false;
 
     /* A client may have started a job of this id since the load; the commit must then fail. */
@@ -202,6 +207,8 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     hm_job_state state = hm_draft_state(&decision.draft);
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.draft);
+    if (decision.was == HM_JOB_ABSENT && hm_str_is(it->event.kind, HM_EVENT_REPLY))
+        hm_log_job(HM_INFO, it->event.address.jid, "a reply is dropped: there is no such job");
     count_reply(shift, &it->event);
     hm_observe_turn(shift->observer, batch, &decision, &it->event, &shift->world);
     hm_plan_add(plan, &decision, &it->event, --cached->turns > 0);
@@ -244,7 +251,7 @@ static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *
     hm_observe_batch(shift->observer, batch, shift->world.now_us / 1000);
     hm_plan_finish(&plan);
     keep_running_jobs(partition, read, shift->arena);
-    return true;
+    return hm_quarantine_end(&partition->quarantine, batch, shift->arena, err);
 }
 
 bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count, hm_error *err)
@@ -253,10 +260,13 @@ bool hm_partitions_serve(hm_shift *shift, hm_batch *const *batches, size_t count
     loads wanted = { 0 };
 
     for (size_t i = 0; i < count; i++) {
-        hm_gate gate = hm_partition_gate(batches[i]->feed->context, shift, &batches[i]->ops);
+        hm_partition *partition = batches[i]->feed->context;
+        hm_gate gate = hm_partition_gate(partition, shift, &batches[i]->ops);
         hm_entries entries;
 
-        if (!hm_gate_filter(&entries, &gate, batches[i]->entries, err))
+        if (!hm_gate_filter(&entries, &gate, batches[i]->entries, err) ||
+            !hm_quarantine_begin(&partition->quarantine, shift->consumer, partition->number,
+                                 batches[i], &entries, shift->arena, err))
             return false;
         read[i] = read_batch(shift, batches[i], entries, &wanted);
     }

@@ -10,6 +10,7 @@
 
 #include "engine/hold.h"
 #include "engine/observe/observer.h"
+#include "engine/quarantine.h"
 #include "engine/step/step.h"
 
 typedef struct hm_partition {
@@ -19,6 +20,7 @@ typedef struct hm_partition {
     hm_map cache;    /* by the job's key */
     size_t cached_bytes;
     hm_holds holds;
+    hm_quarantine quarantine;
 } hm_partition;
 
 /* What all of an engine's partitions share in a round. */

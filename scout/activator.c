@@ -182,6 +182,16 @@ static bool serve_request(activator *self, hm_ops *ops, const hm_event *request,
     return true;
 }
 
+static bool read_request(hm_event *out, const hm_entry *entry, hm_arena *arena, hm_error *err)
+{
+    if (!hm_event_parse(out, entry->label, entry->text, arena, err))
+        return false;
+    if (!hm_str_is(out->kind, HM_EVENT_ACTIVATE))
+        return hm_fail(err, HM_INVALID, "its kind is unknown");
+    return hm_as_str(hm_get(out->body, "hash")).len ||
+           hm_fail(err, HM_INVALID, "it names no version");
+}
+
 static bool serve_round(activator *self, hm_round *round, hm_error *err)
 {
     if (!hear_answers(self, round->bell, err))
@@ -191,7 +201,7 @@ static bool serve_round(activator *self, hm_round *round, hm_error *err)
         hm_event request;
 
         batch->entries.count = 1; /* each is answered before the next is begun */
-        if (!hm_event_parse(&request, entry->label, entry->text, &self->arena, err))
+        if (!read_request(&request, entry, &self->arena, err))
             hm_ops_dead_letter(&batch->ops, &self->store, request.kind, request.app,
                                hm_str_of(err->message), entry->text);
         else if (!serve_request(self, &batch->ops, &request, round->now_us / 1000, err))

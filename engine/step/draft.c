@@ -49,6 +49,8 @@ static const hm_codec life_codec[] = {
     HM_CODED("e", hm_life, error),
     HM_CODED("c", hm_life, culprit),
     HM_CODED("s", hm_life, stuck),
+    HM_CODED("h", hm_life, held),
+    HM_CODED("H", hm_life, replayed),
     HM_CODED("T", hm_life, deadline_ms),
     HM_CODED("F", hm_life, failures),
     HM_CODED("B", hm_life, debts),

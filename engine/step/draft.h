@@ -60,6 +60,8 @@ typedef struct hm_life {
     hm_str error;        /* JSON */
     hm_str culprit;      /* the activity whose error that is */
     hm_str stuck;        /* why it cannot go on */
+    int64_t held;        /* events that came while it was stuck */
+    int64_t replayed;    /* those of them that have been let out */
     int64_t deadline_ms; /* by the graph's timeout */
     int64_t failures;    /* runs whose errors no transition took */
     int64_t debts;       /* runs that are to be compensated if it fails */

@@ -47,6 +47,7 @@ enum { HM_SUSPECT_LOSSES = 2 };
 #define HM_EVENT_SCRUB "scrub"
 #define HM_EVENT_CANCEL "cancel"     /* as an interrupt; `parent` if that await asks */
 #define HM_EVENT_REOPEN "reopen"     /* the `retry` command */
+#define HM_EVENT_REPLAY "replay"     /* let out the oldest event that a stuck job held */
 #define HM_EVENT_DEADLINE "deadline" /* timer: a try's time is up */
 #define HM_EVENT_OVERDUE "overdue"   /* timer: the graph's timeout has passed */
 #define HM_EVENT_DEPEND "depend"     /* add a dependent */

@@ -9,6 +9,7 @@
  *     abc,0,0#7    one reply of a run (record.h)
  *     @7           the stream id of run 7's latest task; only the commit script knows it
  *     =7:GUID      run 7 has taken this pending reply
+ *     ?0           an event that is held while the job is stuck (stuck.c)
  *     >0           a dependent
  *     &abc NAME    what a join has heard (join.h)
  *     %7 %7:0      the progress of run 7's list, and its items that have not started (each.h)

@@ -68,38 +68,33 @@ static const struct event_type *find_type(hm_str kind)
     return NULL;
 }
 
-bool hm_decide(hm_decision *out, const hm_world *world, const hm_job *job, const hm_event *event)
+static void dispatch(hm_turn *turn, const hm_event *event)
 {
     const struct event_type *type = find_type(event->kind);
+    const hm_draft *draft = turn->draft;
     hm_str gid = event->address.gid;
-    hm_turn turn;
     hm_error refusal;
 
-    hm_turn_open(&turn, out, world, job, event->app, event->address.jid);
     if (!type) {
-        hm_emit(&turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = HM_STR("its kind is unknown") });
-    } else if (type->always ||
-               (out->draft.exists && (!gid.ptr || hm_str_eq(gid, out->draft.head.gid)))) {
-        type->handle(&turn, event);
-        hm_run_arrivals(&turn);
+        hm_emit(turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = HM_STR("its kind is unknown") });
+    } else if (type->always || (draft->exists && (!gid.ptr || hm_str_eq(gid, draft->head.gid)))) {
+        type->handle(turn, event);
+        hm_run_arrivals(turn);
     } else {
         hm_fail(&refusal, HM_NOT_FOUND, "Job %.*s not found", HM_STR_ARG(event->address.jid));
-        hm_answer(&turn, event, &refusal);
+        hm_answer(turn, event, &refusal);
     }
-    return hm_turn_close(&turn);
 }
 
-void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
-                     const hm_event *event, const char *reason)
+bool hm_decide(hm_decision *out, const hm_world *world, const hm_job *job, const hm_event *event)
 {
-    hm_str why = hm_arena_copy(world->arena, hm_str_of(reason));
     hm_turn turn;
-    hm_error refusal;
 
     hm_turn_open(&turn, out, world, job, event->app, event->address.jid);
-    out->draft.life.stuck = why;
-    hm_fail(&refusal, HM_FAILED, "%s", reason);
-    hm_answer(&turn, event, &refusal);
-    hm_emit(&turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = why });
-    hm_turn_close(&turn);
+
+    const hm_event *admitted = hm_admit(&turn, event);
+    if (admitted)
+        dispatch(&turn, admitted);
+    hm_replay_next(&turn, event);
+    return hm_turn_close(&turn);
 }

@@ -64,7 +64,7 @@ typedef struct hm_decision {
  */
 bool hm_decide(hm_decision *out, const hm_world *world, const hm_job *job, const hm_event *event);
 
-/* In place of hm_decide: lists the job as stuck, and keeps the event as a dead letter. */
+/* In place of hm_decide: the job is stuck and holds the event, or else that is a dead letter. */
 void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
                      const hm_event *event, const char *reason);
 

@@ -458,4 +458,12 @@ hm_ending hm_ending_read(hm_arena *arena, hm_value body);
 
 void hm_send_interrupt(hm_turn *turn, const hm_address *target, const hm_ending *ending);
 
+/* stuck.c */
+
+/* What to play for an event: itself, the one that it lets out, or NULL if it is dealt with. */
+const hm_event *hm_admit(hm_turn *turn, const hm_event *event);
+
+/* After that, has the job's next held event let out, if it is time. */
+void hm_replay_next(hm_turn *turn, const hm_event *event);
+
 #endif

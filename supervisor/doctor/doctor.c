@@ -11,7 +11,7 @@ static const struct {
     const char *check, *advice;
 } ailments[HM_AILMENTS] = {
     [HM_AILMENT_STUCK] = { "stuck", "remove the cause and run \"hotmeshctl retry JOB\", or give "
-                                    "the job up with \"hotmeshctl scrub JOB\"" },
+                                    "the job up with \"hotmeshctl interrupt JOB\"" },
     [HM_AILMENT_STRANDED] = { "stranded", "end it with \"hotmeshctl interrupt JOB\" and start it "
                                           "again; find out what deletes keys or rows" },
     [HM_AILMENT_VERSION] = { "version", "deploy the very manifest that the job started on" },

@@ -174,7 +174,9 @@ def test_a_job_whose_version_is_lost_is_stuck_until_that_is_deployed_again(flow)
         hub.becomes(jid, "stuck")
     assert lost in hub.ok("describe", "mended")["stuck"]
     hub.ok("scrub", "scrubbed")
+    hub.ok("retry", "mended")  # too soon, which loses nothing
+    hub.becomes("mended", "stuck")
 
     flow(graph("one"), activate=False)
-    hub.ok("dead-letters", "resend", hub.dead_letters(2)[0]["id"])
+    hub.ok("retry", "mended")
     assert hub.result("mended") == {"by": "one"}

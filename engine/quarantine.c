@@ -1,0 +1,135 @@
+#include "engine/quarantine.h"
+
+#include "common/crash.h"
+#include "common/log.h"
+
+#include <inttypes.h>
+
+static const unsigned char quarantine_lua[] = {
+#include "engine/quarantine.inc"
+    '\0'
+};
+static const hm_script record_script = { quarantine_lua, HM_SCRIPT_DRAINS };
+
+/* What was being done with a text, where it was not being stepped as an event of some kind. */
+#define PARSE "parse"
+
+/* An owner that has served INHERITED entries is past any batch that its forerunner died in. */
+enum { MOST_CRASHES = 3, INHERITED = 512 };
+
+static hm_str record_key(const hm_quarantine *quarantine, hm_arena *arena)
+{
+    return hm_log_key(quarantine->consumer->store, arena, quarantine->partition, "crashes");
+}
+
+static bool record(int64_t *count, const hm_quarantine *quarantine, hm_str in_hand, hm_arena *arena,
+                   hm_error *err)
+{
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    const hm_resp *reply;
+
+    hm_words_str(&keys, record_key(quarantine, arena));
+    if (in_hand.ptr)
+        hm_words_str(&args, in_hand);
+    if (!hm_redis_eval(&reply, quarantine->consumer->store->redis, &record_script, &keys, &args,
+                       arena, err))
+        return false;
+    *count = reply->integer;
+    return true;
+}
+
+static hm_str name_of(hm_arena *arena, hm_str act, hm_str text)
+{
+    return hm_arena_printf(arena, "%.*s %016" PRIx64, HM_STR_ARG(act), hm_hash(text));
+}
+
+static bool try_parsing(const hm_quarantine *quarantine, hm_batch *batch, hm_entries *entries,
+                        hm_arena *arena, hm_error *err)
+{
+    static const char reason[] = "reading it keeps crashing the engine";
+    hm_entries harmless = { 0 };
+
+    HM_EACH (entry, *entries) {
+        hm_str app = entry->label, kind = hm_str_cut(&app, ':');
+        int64_t crashes;
+        hm_event event;
+        hm_error ignored; /* it is parsed again, and refused then */
+
+        if (!hm_consumer_beat(quarantine->consumer, arena, err) ||
+            !record(&crashes, quarantine, name_of(arena, HM_STR(PARSE), entry->text), arena, err))
+            return false;
+        if (crashes < MOST_CRASHES) {
+            hm_crash_if_poisoned(HM_STR(PARSE), entry->text);
+            hm_event_parse(&event, entry->label, entry->text, arena, &ignored);
+            HM_PUSH(arena, harmless, *entry);
+            continue;
+        }
+        hm_log(HM_ERROR, "an entry of \"%s\" goes to the dead letters: %s", batch->feed->stream.ptr,
+               reason);
+        hm_ops_dead_letter(&batch->ops, quarantine->consumer->store, kind, app, hm_str_of(reason),
+                           entry->text);
+    }
+    *entries = harmless;
+    return true;
+}
+
+/* So that a crash in another partition's batch is not blamed on this one's last event. */
+static bool empty_hands(const hm_quarantine *quarantine, hm_arena *arena, hm_error *err)
+{
+    int64_t unused;
+
+    return record(&unused, quarantine, HM_STR(""), arena, err);
+}
+
+bool hm_quarantine_begin(hm_quarantine *quarantine, hm_consumer *consumer, int partition,
+                         hm_batch *batch, hm_entries *entries, hm_arena *arena, hm_error *err)
+{
+    int64_t owners;
+
+    if (quarantine->state == HM_UNTRIED || quarantine->tenure != batch->tenure) {
+        *quarantine = (hm_quarantine){ HM_UNTRIED, batch->tenure, 0, consumer, partition };
+        if (!record(&owners, quarantine, HM_NO_STR, arena, err))
+            return false;
+        quarantine->state = owners > 1 ? HM_ON_TRIAL : HM_NEW_OWNER;
+    }
+    if (quarantine->state == HM_ON_TRIAL)
+        return try_parsing(quarantine, batch, entries, arena, err) &&
+               empty_hands(quarantine, arena, err);
+    HM_EACH (entry, *entries)
+        hm_crash_if_poisoned(HM_STR(PARSE), entry->text);
+    return true;
+}
+
+bool hm_quarantine_check(const char **verdict, const hm_quarantine *quarantine,
+                         const hm_event *event, hm_arena *arena, hm_error *err)
+{
+    int64_t crashes = 0;
+
+    if (quarantine->state == HM_ON_TRIAL &&
+        !record(&crashes, quarantine, name_of(arena, event->kind, event->text), arena, err))
+        return false;
+    *verdict = NULL;
+    if (crashes < MOST_CRASHES)
+        hm_crash_if_poisoned(event->kind, event->text);
+    else
+        *verdict =
+            hm_join(arena, "its \"%S\" event has crashed the engine %I times", event->kind, crashes)
+                .ptr;
+    return true;
+}
+
+bool hm_quarantine_end(hm_quarantine *quarantine, hm_batch *batch, hm_arena *arena, hm_error *err)
+{
+    if (quarantine->state == HM_SETTLED_IN)
+        return true;
+    if (quarantine->state == HM_ON_TRIAL && !empty_hands(quarantine, arena, err))
+        return false;
+
+    bool drained = (int64_t)batch->entries.count < quarantine->consumer->batch_size;
+    quarantine->served += batch->entries.count;
+    if (drained || quarantine->served >= INHERITED) {
+        hm_ops_add(&batch->ops, "DEL", record_key(quarantine, arena), NULL);
+        quarantine->state = HM_SETTLED_IN;
+    }
+    return true;
+}
