@@ -12,7 +12,8 @@
 enum {
     ANSWER_MS = 1000,
     FRESH_MS = 200,
-    REST_RATIO = 4, /* readings take at most a fifth of the time, however slow they are */
+    REST_RATIO = 4, /* a costly reading is kept that many times as long as it took */
+    LONGEST_REST_MS = 1000,
     STALLED_MS = 5000,
 };
 
@@ -143,7 +144,8 @@ static const hm_reading *take_reading(hm_monitor *monitor)
     hm_read_supervisor(reading, monitor->config, &ignored);
 
     int64_t now_ms = hm_monotonic_ms();
-    monitor->stale_ms = now_ms + HM_MAX(FRESH_MS, REST_RATIO * (now_ms - began_ms));
+    int64_t rest_ms = HM_MIN(REST_RATIO * (now_ms - began_ms), LONGEST_REST_MS);
+    monitor->stale_ms = now_ms + HM_MAX(rest_ms, FRESH_MS);
     return reading;
 }
 

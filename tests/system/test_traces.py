@@ -6,6 +6,7 @@ import pytest
 
 from collector import Collector, attributes, edges
 from harness import System, eventually, run
+from web import Api, listening
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 NO_TRACE = "0" * 32
@@ -96,7 +97,8 @@ print(json.dumps({"op": "done", "value": answer.get("value")}))
 def traced(system, collector, more=""):
     system.write("shop.yaml", MANIFEST)
     system.write("refund.py", WORKFLOW, executable=True)
-    system.configure(f'{WORKERS}telemetry = {{ endpoint = "{collector.url}"; {more} }};')
+    system.configure(WORKERS + listening() +
+                     f'telemetry = {{ endpoint = "{collector.url}"; {more} }};')
     return system
 
 
@@ -210,6 +212,18 @@ def test_the_caller_decides_and_only_its_own_bad_option_is_refused(pair):
                 f"ff-{TRACE}-{SPAN}-01", f"00-{TRACE}-{SPAN}-01-more", f"00-{TRACE}-{SPAN}0-01"):
         result = system.ctl("start", "empty", {}, "--traceparent", bad)
         assert result.status == 2 and "traceparent" in result.error["message"]
+
+
+def test_an_http_start_joins_the_callers_trace(pair):
+    system, _ = pair
+
+    def traced_as(header):
+        api = Api.of(system).adding({"traceparent": header})
+        jid = api.post("/v1/apps/shop/start/empty", {})["jid"]
+        return system.ok("state", jid)["metadata"]["trc"]
+
+    assert traced_as(f"00-{'b' * 32}-{SPAN}-01") == "b" * 32
+    assert traced_as("nonsense") != NO_TRACE
 
 
 def test_spans_wait_for_a_busy_collector_and_not_for_an_unwilling_one(pair):
