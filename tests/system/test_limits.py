@@ -188,6 +188,41 @@ def test_children_and_scheduled_jobs_count(flow):
     assert_nothing_is_left(hub)
 
 
+def test_each_item_of_a_list_stands_in_the_line_of_its_own_key(flow):
+    hub = flow(working(worker="""each: { items: '{t.output.data.list}' },
+          input: { maps: { n: '{$index}' } }, concurrency: { limit: 1, key: '{$item}' }"""))
+    worker = hub.worker("work")
+    hub.start("job", {"list": ["x"] * 12 + ["y"]})
+    first, other = worker.take(), worker.take()
+    assert (first.data, other.data) == ({"n": 0}, {"n": 12})
+    assert "key x, number 11 in line" in str(hub.ok("describe", "job")["open"])
+    assert hub.ok("doctor")["findings"] == []
+    for n in range(1, 4):
+        assert not worker.poll()
+        first.reply()
+        first = worker.take()
+        assert first.data == {"n": n}
+    hub.ok("cancel", "job")
+    assert_nothing_is_left(hub)
+
+
+def test_the_children_of_a_list_count(flow):
+    hub = flow(working(ONE), """
+        subscribes: parent
+        activities:
+          p: { type: trigger }
+          a: { type: await, topic: go, each: { items: '{p.output.data.list}' } }
+        transitions: { p: [ { to: a } ] }""")
+    worker = hub.worker("work")
+    hub.start("parent", {"list": [1, 2, 3]}, topic="parent")
+    for _ in range(3):
+        task = worker.take()
+        assert not worker.poll(0.02)
+        task.reply()
+    hub.result("parent")
+    assert_nothing_is_left(hub)
+
+
 def test_versions_share_a_count_and_each_obeys_its_own_limit(limited):
     hub = limited(ONE)
     worker = hub.worker("work")
