@@ -121,6 +121,20 @@ def test_a_job_that_expires_while_it_runs_frees_its_slot(flow):
     assert_nothing_is_left(hub)
 
 
+def test_scrubbing_a_job_whose_version_is_lost_frees_its_slots(flow):
+    hub = flow(working(ONE, ONE))
+    hub.start("job")
+    task, [lost], redis = hub.worker("work").take(), hub.ok("versions"), hub.system.redis()
+    flow(working(), version="2")
+    redis.call("HDEL", f"hmsh:{{versions}}:sources:{hub.name}", lost["hash"])
+    hub.ok("restart", "engine")
+    task.reply()
+    hub.becomes("job", "stuck")
+    assert len(redis.call("KEYS", f"*:line:{hub.name}:*")) == 2
+    hub.ok("scrub", "job")
+    assert_nothing_is_left(hub)
+
+
 def test_a_workers_timeout_begins_after_the_wait_and_frees_the_slot(flow):
     hub = flow(working(worker=ONE + ", timeout: '{t.output.data.timeout}'"))
     worker = hub.worker("work")
