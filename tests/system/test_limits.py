@@ -237,6 +237,20 @@ def test_the_children_of_a_list_count(flow):
     assert_nothing_is_left(hub)
 
 
+def test_a_job_that_has_waited_still_joins_its_branches(flow):
+    hub = flow(ONE + """
+activities:
+  t: { type: trigger }
+  a: { type: hook, sleep: 1ms }
+  b: { type: hook }
+  both: { type: hook, join: all, job: { maps: { joined: true } } }
+transitions:
+  t: [ { to: a }, { to: b }, { to: both } ]
+  a: [ { to: both } ]
+  b: [ { to: both } ]""")
+    assert hub.run() == {"joined": True}
+
+
 def test_versions_share_a_count_and_each_obeys_its_own_limit(limited):
     hub = limited(ONE)
     worker = hub.worker("work")
