@@ -60,7 +60,8 @@ void hm_reopen_runs(hm_turn *turn)
 
     life->status = 0;
     for (int64_t i = 0; i < life->failures; i++) {
-        hm_str name = hm_draft_get(turn->draft, failure_name(turn, i));
+        /* A change must not borrow its name from a field that the same turn may replace. */
+        hm_str name = hm_arena_copy(turn->arena, hm_draft_get(turn->draft, failure_name(turn, i)));
 
         if (hm_visit_entry(&visit, turn, hm_turn_record(turn, name)))
             reopen_run(&visit);

@@ -29,7 +29,8 @@ static bool happens_once(const hm_effect *effect)
     return effect->kind == HM_EFFECT_TASK || carries(effect, HM_EVENT_SPAWN) ||
            carries(effect, HM_EVENT_OPENED) || carries(effect, HM_EVENT_SIGNAL) ||
            carries(effect, HM_EVENT_DEPEND) ||
-           (effect->kind == HM_EFFECT_SET_TIMER && !carries(effect, HM_EVENT_EXPIRE));
+           (effect->kind == HM_EFFECT_SET_TIMER &&
+            (carries(effect, HM_EVENT_RETRY) || carries(effect, HM_EVENT_WAKE)));
 }
 
 static void check_once(sim *s, const hm_effect *effect)
@@ -86,6 +87,8 @@ static void check_effects(sim *s, job *j, hm_decision *decision)
             check_end(s, j, draft, racy);
         if (carries(effect, HM_EVENT_BEGIN) || carries(effect, HM_EVENT_RESUME))
             j->deferred += branches_in(hm_json_read(effect->text, draft->arena));
+        if (carries(effect, HM_EVENT_SPAWN) && hm_str_eq(effect->name, j->jid))
+            continue; /* it makes way for its successor */
         if (happens_once(effect))
             check_once(s, effect);
         if (!racy && (happens_once(effect) || effect->kind == HM_EFFECT_PUBLISH))
@@ -99,16 +102,19 @@ static void check_status(sim *s, job *j, hm_draft *draft)
 
     for (size_t cursor = 0; (field = hm_map_next(&draft->changes, &cursor));) {
         const hm_record *record = hm_record_read(draft, field->name);
+        hm_map *open = record && record->kind == HM_RUN_ITEM ? &j->items : &j->open;
 
         if (record && record->open)
-            hm_map_put(&j->open, hm_arena_copy(s->arena, field->name), j);
+            hm_map_put(open, hm_arena_copy(s->arena, field->name), j);
         else
-            hm_map_remove(&j->open, field->name);
+            hm_map_remove(open, field->name);
     }
 
-    /* What was deferred before an early end still comes, and is dropped. */
+    /* What was deferred before an early end still comes, and is dropped. Once a list is closed, its
+     * items count. */
     int64_t status = draft->life.status;
-    int64_t branches = (int64_t)j->open.count + (status > 0 ? j->deferred : 0) +
+    bool goes_on = status > 0 && !hm_is_winding_down(&draft->life);
+    int64_t branches = (int64_t)j->open.count + (goes_on ? j->deferred : (int64_t)j->items.count) +
                        (draft->life.permits.awaited != 0);
     if (HM_MAX(status, 0) != branches)
         violation(s, "job %s has the status %lld and %lld open branches", j->jid.ptr,
@@ -135,12 +141,18 @@ void check_decision(sim *s, job *j, hm_decision *decision, const hm_event *event
     hm_draft *draft = &decision->draft;
 
     if (draft->exists && decision->was == HM_JOB_ABSENT) { /* the id may have been another's */
-        j->open = (hm_map){ .arena = s->arena };
+        j->open = j->items = (hm_map){ .arena = s->arena };
+        j->owed.count = 0;
         j->deferred = 0;
         j->ended = false;
     } else if (event && hm_str_eq(event->address.gid, draft->head.gid)) {
         j->deferred -= branches_in(event->body);
     }
+    if (decision->was == HM_JOB_FAILED && draft->exists &&
+        (draft->life.status > 0 || draft->life.runs != j->runs))
+        j->ended = false; /* it was reopened */
+    j->runs = draft->life.runs;
+    check_flows(s, j, decision, event);
     check_effects(s, j, decision);
     check_limits(s, decision);
     if (draft->exists)

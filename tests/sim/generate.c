@@ -14,7 +14,7 @@ enum { MOST_VALUES = 8, MOST_RUNS = 8, SUMS = 3 };
 #define ALWAYS "null"
 #define ON_SUCCESS "{'code':200}"
 #define ON_PENDING "{'code':202}"
-#define ON_ERROR "{'code':[410,500,503]}"
+#define ON_ERROR "{'code':'error'}"
 
 typedef struct generator {
     hm_arena *arena;
@@ -148,15 +148,79 @@ static tip after_replies(generator *g, tip at)
     return when(at, ON_SUCCESS);
 }
 
+/* An input that would come out otherwise if it were worked out again for a retry. */
+static const char *shifting(generator *g)
+{
+    static const char *const values[] = { "$job.data.sums", "$job.metadata.ju", "@date.now",
+                                          "@math.random", "$self.output.data" };
+
+    return TEXT(g, ",'shifts':'{%s}'", values[below(&g->random, HM_COUNT(values))]);
+}
+
+/* A timeout that can run out is only for a job that is racy anyway. */
+static const char *safeguards(generator *g)
+{
+    static const char *const compensations[] = {
+        "{'topic':'undo'}",
+        "{'topic':'undo','retry':{'maximumAttempts':2,'initialInterval':0},'timeout':'1h'}",
+        "{'topic':'idle','timeout':'5ms'}",
+    };
+    const char *timeout = g->graph == ENDLESS && one_in(g, 2) ? "'3ms'" : "'1d'";
+
+    return TEXT(g, "'timeout':%s,'compensate':%s", one_in(g, 4) ? timeout : "null",
+                one_in(g, 5) ? compensations[below(&g->random, HM_COUNT(compensations))] : "null");
+}
+
 static tip worker(generator *g, tip from)
 {
-    static const char *const retries[] = { "null", "{'503':[2]}", "{'500':[1],'503':[3]}",
-                                           "{'maximumAttempts':3,'initialInterval':'5ms'}" };
+    static const char *const retries[] = {
+        "null", "{'503':[2]}", "{'500':[1],'503':[3]}",
+        "{'maximumAttempts':3,'initialInterval':'5ms'}",
+        "{'initialInterval':'1ms','codes':[503,504],'jitter':0.5}"
+    };
     const char *topic = one_in(g, 4) ? any_value(g, &from) : "'work'";
     const char *retry = retries[below(&g->random, HM_COUNT(retries))];
-    const char *keys = TEXT(g, "'topic':%s,'retry':%s,%s", topic, retry, input(g, &from, ""));
+    const char *keys = TEXT(g, "'topic':%s,'retry':%s,%s,%s", topic, retry, safeguards(g),
+                            input(g, &from, g->graph == ENDLESS ? shifting(g) : ""));
 
     return with_value(g, after_replies(g, add_counted(g, from, "worker", keys)), "output");
+}
+
+static tip hung_worker(generator *g, tip from)
+{
+    const char *retry = one_in(g, 2) ? "null" : "{'504':[1]}";
+
+    return when(add(g, from, "worker", TEXT(g, "'topic':'idle','timeout':0.02,'retry':%s", retry)),
+                "{'code':504}");
+}
+
+/* Which items start before a failure depends on order, unless they start singly or all at once. */
+static tip each(generator *g, tip from)
+{
+    bool children = g->graph < LEAF && from.runs <= 2 && one_in(g, 3);
+    bool sure = !children && one_in(g, 2);
+    int count = sure && from.runs == 1 && one_in(g, 20) ? 70 : below(&g->random, 5);
+    int width = sure || g->graph == ENDLESS ? 2 : one_in(g, 2) ? 1 : 4;
+    hm_buf items = { .arena = g->arena };
+
+    for (int i = 0; i < count; i++)
+        hm_buf_printf(&items, "%s%s", i ? "," : "", any_value(g, &from));
+
+    tip item = from;
+    item.values[0] = "'{$item}'";
+    item.value_count = 1;
+
+    const char *more = TEXT(g, ",'n':'{$index}','keep':0.01,'sure':%s", sure ? "true" : "false");
+    const char *keys =
+        TEXT(g, "'topic':'%s','each':{'items':[%s],'concurrency':%d},'retry':%s,%s,%s",
+             children ? topics[LEAF] : "work", hm_buf_str(&items).ptr, width,
+             one_in(g, 2) ? "null" : "{'maximumAttempts':2,'initialInterval':0}", safeguards(g),
+             input(g, &item, more));
+    tip list = after_replies(g, add_counted(g, from, children ? "await" : "worker", keys));
+    if (count)
+        list.values[list.value_count++ % MOST_VALUES] =
+            TEXT(g, "'{%s.output.data.items.%d.v}'", list.id, count - 1);
+    return list;
 }
 
 static tip compute(generator *g, tip from)
@@ -202,6 +266,37 @@ static tip diamond(generator *g, tip from)
     join = add_counted(g, when(join, ON_SUCCESS), "hook", "'sleep':0");
     lead(g, &right, join.id);
     return join;
+}
+
+/*
+ * Arms fail, are skipped, and hold cycles and other joins. The end of each also leads to a witness,
+ * by which flows.c knows whether the join should have run.
+ */
+static tip join(generator *g, tip from)
+{
+    enum { MOST_ARMS = 3 };
+    int count = 2 + below(&g->random, MOST_ARMS - 1);
+    bool all = !one_in(g, 3);
+    tip fork = add(g, from, "hook", ""), arms[MOST_ARMS], met = fork;
+
+    fork.single = true;
+    for (int i = 0; i < count; i++) {
+        arms[i] = grow(g, fork, below(&g->random, 3));
+        if (all) /* which arms an `any` sees depends on order */
+            met.values[met.value_count++ % MOST_VALUES] = any_value(g, &arms[i]);
+    }
+    met.id = arms[0].id;
+    met = add_counted(g, when(met, arms[0].conditions), "hook",
+                      all ? "'join':'all'" : "'join':'any'");
+    for (int i = 0; i < count; i++) {
+        const char *witness = TEXT(g, SIM_WITNESS "%s %s %d %d", met.id, fork.id, count, i);
+
+        hm_set(g->arena, g->activities, witness, json(g, "{'type':'hook'}"));
+        lead(g, &arms[i], witness);
+        if (i)
+            lead(g, &arms[i], met.id);
+    }
+    return met;
 }
 
 static tip loop(generator *g, tip from, int rounds, int steps)
@@ -251,9 +346,13 @@ static tip wait_for_outside(generator *g, tip from)
 {
     const char *key = call(g, "math.random", "");
 
-    if (one_in(g, 2))
-        return add_wait(g, from, TEXT(g, "%s.%d", one_in(g, 3) ? "never" : "once", g->ids), key,
-                        "0.01");
+    if (one_in(g, 5)) {
+        tip silence = add_wait(g, from, TEXT(g, "never.%d", g->ids), key, "0.01");
+
+        return when(silence, "{'timedOut':true}");
+    }
+    if (one_in(g, 3))
+        return add_wait(g, from, TEXT(g, "once.%d", g->ids), key, "0.01");
 
     tip wait = add_wait(g, from, TEXT(g, "twice.%d", g->ids), key, "0");
     return with_value(g, after_replies(g, wait), "hook");
@@ -274,8 +373,12 @@ static tip add_await(generator *g, tip from, int graph, bool waits)
 {
     const char *id = g->graph == ENDLESS && one_in(g, 2) ? ",'id':'twin'" : "";
     const char *more = TEXT(g, ",'keep':%s%s", waits && one_in(g, 2) ? "0" : "0.01", id);
-    const char *keys = TEXT(g, "'topic':'%s','await':%s,%s", topics[graph],
-                            waits ? "true" : "false", input(g, &from, more));
+    const char *retry = one_in(g, 4) ? "{'maximumAttempts':2,'initialInterval':0}" : "null";
+    const char *keys = TEXT(g, "'topic':'%s','retry':%s,%s,%s", topics[graph], retry,
+                            !waits          ? "'await':false"
+                            : graph < CHILD ? "'await':true"
+                                            : safeguards(g),
+                            input(g, &from, more));
     tip await = add_counted(g, from, "await", keys);
     hm_value maps = hm_get(hm_get(hm_get(g->activities, await.id), "input"), "maps");
 
@@ -297,7 +400,8 @@ static tip child(generator *g, tip from)
 
 static const char *ending(generator *g)
 {
-    return one_in(g, 2) ? "'descend':true" : "'expire':0.001";
+    return TEXT(g, "%s,'compensate':%s", one_in(g, 2) ? "'descend':true" : "'expire':0.001",
+                one_in(g, 2) ? "true" : "false");
 }
 
 static tip interrupted_child(generator *g, tip from)
@@ -315,8 +419,22 @@ static tip interrupted_child(generator *g, tip from)
 static tip grow(generator *g, tip from, int steps)
 {
     static tip (*const shapes[])(generator *, tip) = {
-        worker, worker, compute,          failing_expression, condition, diamond,
-        cycle,  cycle,  wait_for_outside, wait_for_sibling,   child,     interrupted_child,
+        worker,
+        worker,
+        compute,
+        failing_expression,
+        condition,
+        diamond,
+        cycle,
+        cycle,
+        wait_for_outside,
+        wait_for_sibling,
+        child,
+        interrupted_child,
+        join,
+        join,
+        each,
+        hung_worker,
     };
 
     for (; steps > 0 && g->budget > 0; steps--) {
@@ -331,7 +449,7 @@ static tip grow(generator *g, tip from, int steps)
 static void hold_open(generator *g, tip start)
 {
     if (one_in(g, 2))
-        add(g, start, "worker", "'topic':'idle'");
+        add(g, start, "worker", TEXT(g, "'topic':'idle',%s", safeguards(g)));
     if (one_in(g, 2))
         add(g, start, "hook", "'sleep':'30d'");
     add_wait(g, start, TEXT(g, "never.%d", g->ids), "'{$job.metadata.jid}'", "0");
@@ -345,6 +463,10 @@ static hm_value graph(generator *g)
 
     g->trigger = TEXT(g, "trigger%d", g->ids++);
     g->budget = sizes[g->graph];
+    if (g->graph == ENDLESS) /* whoever was to interrupt it may have been cancelled */
+        hm_set(g->arena, made, "timeout", hm_text(one_in(g, 4) ? "15ms" : "60d"));
+    else if (one_in(g, 4))
+        hm_set(g->arena, made, "timeout", hm_text("90d"));
     hm_set(g->arena, made, "expire", hm_text(TEXT(g, "{%s.output.data.keep}", g->trigger)));
     hm_set(g->arena, made, "activities", g->activities = hm_object_new(g->arena));
     hm_set(g->arena, made, "transitions", g->transitions = hm_object_new(g->arena));

@@ -17,6 +17,9 @@
 #define SIM_MAIN "main"       /* the graph whose job ends by itself */
 #define SIM_ENDLESS "endless" /* the graph whose job must be interrupted or scrubbed */
 
+/* An activity named SIM_WITNESS "JOIN FORK ARMS N" runs when arm N passes to that join. */
+#define SIM_WITNESS "witness "
+
 static inline int below(hm_random *random, int limit)
 {
     return (int)(hm_random_next(random) % (uint64_t)limit);

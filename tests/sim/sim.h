@@ -7,6 +7,7 @@
  *     scout.c    matches signals with waits
  *     limits.c   plays concurrency and rate
  *     checks.c   the invariants
+ *     flows.c    those of joins, lists, retries, cancellation and compensation
  *
  * Every choice comes from the seed, so a run can be repeated exactly.
  */
@@ -65,8 +66,11 @@ typedef struct job {
     bool in_cache;
 
     /* What checks.c has seen. */
-    hm_map open;      /* the names of the open runs */
+    hm_map open;      /* the names of the open runs that are branches */
+    hm_map items;     /* and of those that are items */
+    hm_strs owed;     /* the runs to compensate, oldest first */
     int64_t deferred; /* branches that are on their way through the inbox */
+    int64_t runs;
     bool ended;
 } job;
 
@@ -98,6 +102,7 @@ typedef struct sim {
     HM_VECTOR(place) places;
 
     hm_map happened; /* the effects that may happen only once */
+    hm_map inputs;   /* an hm_str for each run's idempotency key */
     outcome outcome;
 } sim;
 
@@ -144,6 +149,11 @@ bool serve_line(sim *s, const hm_event *event);
 
 /* That each task which a decision sends has its permits. */
 void check_limits(const sim *s, const hm_decision *decision);
+
+/* flows.c */
+
+/* Before the decision is stored. */
+void check_flows(sim *s, job *j, hm_decision *decision, const hm_event *event);
 
 /* checks.c */
 

@@ -24,8 +24,15 @@ void withdraw_task(sim *s, hm_str jid, const hm_effect *effect)
         if (!each->reclaimed && each->address.serial == effect->number &&
             hm_str_eq(each->address.jid, jid) && hm_str_eq(each->topic, effect->name))
             latest = each;
-    if (latest)
-        REMOVE(*queue, latest);
+    if (!latest)
+        return;
+    if (fault(s, 2) && queue == &s->tasks) { /* a worker has it, and goes on */
+        latest->reclaimed = true;
+        return;
+    }
+    REMOVE(*queue, latest);
+    if (effect->event && !fault(s, 4)) /* or else its worker has died */
+        post(s, jid, (message){ effect->event, effect->text });
 }
 
 /* Returns whether the reply is the task's last. */
@@ -40,11 +47,12 @@ static bool write_reply(hm_buf *text, const sim *s, const task *t)
     hm_buf_printf(text, ",\"guid\":\"r%d.%d\"},", (int)t->address.attempt, t->replies);
     if (pending)
         hm_buf_puts(text, "\"status\":\"pending\",\"code\":202,\"data\":{}}");
-    else if ((fate >> 8) % 5 == 0)
+    else if ((fate >> 8) % 5 == 0 && !hm_is_true(hm_get(hm_get(t->body, "data"), "sure")))
         hm_buf_printf(text, "\"status\":\"error\",\"code\":%d,\"data\":{\"message\":\"no\"}}",
                       (fate >> 16) % 2 ? 500 : 503);
     else
-        hm_buf_printf(text, "\"data\":{\"v\":%d}}", (int)((fate >> 24) % 100));
+        hm_buf_printf(text, "\"data\":{\"v\":%d,\"n\":%d}}", (int)((fate >> 24) % 100),
+                      (int)hm_as_int(hm_get(hm_get(t->body, "data"), "n"), -1));
     return !pending;
 }
 

@@ -1,0 +1,206 @@
+/* What joins, lists, retries, cancellation and compensation promise, judged from outside the step.
+ */
+#include "engine/step/each.h"
+#include "tests/sim/sim.h"
+
+/* A decision, with all of its job in view however little the turn had loaded. */
+typedef struct view {
+    sim *s;
+    job *j;
+    hm_draft before, after;
+} view;
+
+static const hm_activity *activity_of(const view *v, const hm_record *record)
+{
+    return hm_map_get(&v->s->model->activities_by_symbol, record->symbol);
+}
+
+static bool is_undo(view *v, const hm_address *run)
+{
+    const hm_activity *activity = hm_model_activity(v->s->model, run->aid);
+    hm_str name =
+        hm_record_name(v->after.arena, hm_str_of(activity->symbol), run->dad, run->serial);
+
+    return hm_record_read(&v->after, name)->kind == HM_RUN_UNDO;
+}
+
+/* `run` is the metadata of the run that sends this task or child. */
+static void check_try(view *v, hm_value run, hm_value data)
+{
+    sim *s = v->s;
+    hm_address address;
+
+    hm_address_read(&address, run);
+
+    hm_str key = hm_join(s->arena, "%S.%I", address.gid, address.serial);
+    hm_str *input = HM_NEW(s->arena, hm_str);
+    const hm_str *first = hm_map_get(&s->inputs, key);
+    *input = hm_json_text(s->arena, data);
+    if (first && !hm_str_eq(*first, *input))
+        violation(s, "run %s had the input %s, and now has %s", key.ptr, first->ptr, input->ptr);
+    hm_map_put(&s->inputs, key, input);
+    if (hm_is_winding_down(&v->before.life) && !is_undo(v, &address))
+        violation(s, "run %s sends work while its job winds down", key.ptr);
+}
+
+static void check_results(view *v, hm_record *list)
+{
+    hm_array results = hm_items(hm_get(hm_payload_value(&list->output, v->after.arena), "items"));
+
+    for (size_t i = 0; i < results.count; i++)
+        if (hm_as_int(hm_get(results.items[i], "n"), -1) != (int64_t)i)
+            violation(v->s, "result %zu of %s is another item's", i, list->name.ptr);
+}
+
+static void check_width(view *v, const hm_record *item)
+{
+    hm_record *list = hm_record_read(&v->after, item->parent);
+    hm_progress progress = hm_progress_read(&v->after, list);
+    int64_t open = 0;
+
+    for (int64_t i = 1; i <= progress.count; i++) {
+        const hm_record *other = hm_record_read(
+            &v->after, hm_record_name(v->after.arena, list->symbol, list->dad, list->serial + i));
+
+        open += other && other->open;
+    }
+    if (open > progress.concurrency)
+        violation(v->s, "%s has %lld items open", list->name.ptr, (long long)open);
+}
+
+static void check_record(view *v, hm_record *record)
+{
+    const hm_activity *activity = activity_of(v, record);
+    bool fresh = !hm_draft_get(&v->before, record->name).ptr;
+    hm_strs *owed = &v->j->owed;
+
+    if (fresh && record->kind == HM_RUN_ITEM)
+        check_width(v, record);
+    if (activity->each.items && activity->type == HM_WORKER &&
+        (record->kind == HM_RUN_LIST || record->index))
+        check_results(v, record);
+    if (!fresh || record->kind != HM_RUN_UNDO)
+        return;
+    if (!owed->count || !hm_str_eq(owed->items[--owed->count], record->parent))
+        violation(v->s, "job %s compensates %s out of turn", v->j->jid.ptr, record->parent.ptr);
+    if (v->after.life.status != 1 || !(v->after.life.error.ptr || v->after.life.cancelled.ptr))
+        violation(v->s, "job %s compensates while it goes on", v->j->jid.ptr);
+}
+
+static void note_success(view *v, const hm_event *event)
+{
+    const hm_address *run = &event->address;
+    const hm_activity *activity = hm_model_activity(v->s->model, run->aid);
+
+    if (!hm_str_is(event->kind, HM_EVENT_REPLY) || !activity->compensate.topic.ptr ||
+        hm_get(event->body, "status").type != HM_UNDEFINED ||
+        !hm_str_eq(run->gid, v->before.head.gid))
+        return;
+
+    hm_str name = hm_record_name(v->s->arena, hm_str_of(activity->symbol), run->dad, run->serial);
+    const hm_record *entry = hm_record_read(&v->before, name);
+    if (entry->open && entry->attempt == run->attempt && entry->kind != HM_RUN_UNDO)
+        HM_PUSH(v->s->arena, v->j->owed, name);
+}
+
+/* A join, in one reply of its fork. */
+typedef struct meeting {
+    const hm_activity *join;
+    int64_t arms, arrived, runs;
+} meeting;
+
+static meeting *meeting_of(view *v, hm_map *meetings, const hm_record *record,
+                           const hm_activity *join, const hm_activity *fork)
+{
+    while (activity_of(v, record) != fork)
+        record = hm_record_read(&v->after, record->parent);
+
+    hm_str name = hm_join(meetings->arena, "%S %S", join->id, record->name);
+    meeting *m = hm_map_get(meetings, name);
+    if (!m) {
+        m = HM_NEW(meetings->arena, meeting);
+        m->join = join;
+        hm_map_put(meetings, name, m);
+    }
+    return m;
+}
+
+static void count_run(view *v, hm_map *meetings, const hm_record *record)
+{
+    const hm_activity *activity = activity_of(v, record);
+
+    if (activity->join.kind)
+        meeting_of(v, meetings, record, activity, activity->join.fork)->runs++;
+    if (!hm_str_starts(activity->id, HM_STR(SIM_WITNESS)))
+        return;
+
+    hm_str words = hm_str_skip(activity->id, strlen(SIM_WITNESS));
+    const hm_activity *join = hm_model_activity(v->s->model, hm_str_cut(&words, ' '));
+    const hm_activity *fork = hm_model_activity(v->s->model, hm_str_cut(&words, ' '));
+    meeting *m = meeting_of(v, meetings, record, join, fork);
+    hm_str_to_int(&m->arms, hm_str_cut(&words, ' '));
+    m->arrived++;
+}
+
+static void check_joins(view *v)
+{
+    hm_map meetings = { .arena = v->after.arena };
+    hm_strs names = hm_draft_names(&v->after);
+    const meeting *m;
+
+    HM_EACH (name, names) {
+        const hm_record *record = hm_record_read(&v->after, *name);
+
+        if (record && !record->index)
+            count_run(v, &meetings, record);
+    }
+    for (size_t cursor = 0; (m = hm_map_next(&meetings, &cursor));)
+        if (m->runs != (m->arrived && (m->join->join.kind == HM_JOIN_ANY || m->arrived == m->arms)))
+            violation(v->s, "job %s runs \"%s\" %lld times for %lld of %lld arms", v->j->jid.ptr,
+                      m->join->id.ptr, (long long)m->runs, (long long)m->arrived,
+                      (long long)m->arms);
+}
+
+static void check_end(view *v, const hm_event *event)
+{
+    const hm_life *life = &v->after.life;
+    bool cut_short =
+        hm_str_is(event->kind, HM_EVENT_INTERRUPT) || hm_str_is(event->kind, HM_EVENT_ORPHAN);
+
+    if (!life->status && !hm_str_is(v->after.head.topic, SIM_ENDLESS))
+        check_joins(v);
+    if (v->j->owed.count && !cut_short &&
+        (life->cancelled.ptr || (!life->status && life->error.ptr)))
+        violation(v->s, "job %s ends before it compensates %s", v->j->jid.ptr,
+                  v->j->owed.items[0].ptr);
+}
+
+void check_flows(sim *s, job *j, hm_decision *decision, const hm_event *event)
+{
+    view v = { s, j, .after = decision->draft };
+    const hm_field *field;
+
+    if (!event || !decision->draft.exists)
+        return;
+    v.after.job = &j->stored;
+    hm_draft_open(&v.before, &j->stored, v.after.app, j->jid, v.after.arena);
+    note_success(&v, event);
+    for (size_t cursor = 0; (field = hm_map_next(&v.after.changes, &cursor));) {
+        hm_record *record = hm_record_read(&v.after, field->name);
+
+        if (record)
+            check_record(&v, record);
+    }
+    HM_EACH (effect, decision->effects) {
+        bool spawns = effect->event && strcmp(effect->event, HM_EVENT_SPAWN) == 0;
+
+        if (effect->kind == HM_EFFECT_TASK || spawns) {
+            hm_value body = hm_json_read(effect->text, v.after.arena);
+
+            check_try(&v, hm_get(spawns ? hm_get(body, "parent") : body, "metadata"),
+                      hm_get(body, "data"));
+        } else if (effect->kind == HM_EFFECT_END) {
+            check_end(&v, event);
+        }
+    }
+}
