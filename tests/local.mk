@@ -16,6 +16,7 @@ unit_tests += tests/unit/expr_limits
 unit_tests += tests/unit/json
 unit_tests += tests/unit/model
 unit_tests += tests/unit/model_files
+unit_tests += tests/unit/model_flows
 unit_tests += tests/unit/model_limits
 unit_tests += tests/unit/model_problems
 unit_tests += tests/unit/schema
