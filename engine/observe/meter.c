@@ -108,27 +108,74 @@ void hm_meter_clear(hm_meter *meter)
     *meter = (hm_meter){ 0 };
 }
 
+hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena)
+{
+    return hm_log_key(store, arena, HM_TELEMETRY_LOG, "starts");
+}
+
+/* A counter is "CELL SUBJECT APP NAME". */
+static void list_counter(hm_buf *list, int cell, hm_subject subject, hm_str app, hm_str name)
+{
+    hm_buf_putc(list, list->len ? ',' : '[');
+    hm_json_quote(list, hm_join(list->arena, "%I %S %S %S", (int64_t)cell,
+                                (hm_str){ &(char){ (char)subject }, 1 }, app, name));
+}
+
+hm_str hm_meter_start_counters(const hm_decision *decision)
+{
+    const hm_draft *draft = &decision->draft;
+    hm_buf list = { .arena = draft->arena };
+
+    if (!decision->journal.steps.count)
+        return HM_STR("[]");
+    list_counter(&list, HM_JOB_RUNNING, HM_OF_GRAPH, draft->app, draft->head.topic);
+    HM_EACH (step, decision->journal.steps)
+        list_counter(&list, (int)step->outcome, HM_OF_ACTIVITY, draft->app, step->activity->id);
+    hm_buf_putc(&list, ']');
+    return hm_buf_str(&list);
+}
+
+static int64_t *cells_of(hm_map *all, hm_strs *keys, hm_str key)
+{
+    hm_series *series = hm_map_get(all, key);
+
+    if (!series) {
+        series = HM_NEW(all->arena, hm_series);
+        *series = named(key);
+        hm_map_put(all, key, series);
+        HM_PUSH(all->arena, *keys, key);
+    }
+    return series->cells;
+}
+
 bool hm_meter_read(hm_series_list *out, hm_store *store, hm_arena *arena, hm_error *err)
 {
-    hm_map cells = { .arena = arena };
+    hm_map all = { .arena = arena };
     hm_strs keys = { 0 };
-    const hm_resp *pairs;
+    const hm_resp *series, *starts;
 
     *out = (hm_series_list){ 0 };
-    if (!hm_redis_call(&pairs, store->redis, arena, err, "HGETALL %S", series_key(store, arena)))
+    hm_redis_queue(store->redis, "HGETALL %S", series_key(store, arena));
+    hm_redis_queue(store->redis, "HGETALL %S", hm_meter_starts_key(store, arena));
+    if (!hm_redis_receive(&series, store->redis, arena, err) ||
+        !hm_redis_receive(&starts, store->redis, arena, err))
         return false;
-    for (size_t i = 0; i + 1 < pairs->count; i += 2) {
-        HM_PUSH(arena, keys, pairs->items[i].text);
-        hm_map_put(&cells, pairs->items[i].text, &pairs->items[i + 1].text);
+    for (size_t i = 0; i + 1 < series->count; i += 2) {
+        int64_t *cells = cells_of(&all, &keys, series->items[i].text);
+        hm_str text = series->items[i + 1].text;
+
+        for (size_t cell = 0; cell < HM_CELLS && text.ptr; cell++)
+            hm_str_to_int(&cells[cell], hm_str_cut(&text, ' '));
+    }
+    for (size_t i = 0; i + 1 < starts->count; i += 2) {
+        hm_str key = starts->items[i].text;
+        int64_t cell;
+
+        if (hm_str_to_int(&cell, hm_str_cut(&key, ' ')) && cell >= 0 && cell < HM_SUM_CELL)
+            cells_of(&all, &keys, key)[cell] += hm_resp_int(&starts->items[i + 1], 0);
     }
     hm_strs_sort(keys);
-    HM_EACH (key, keys) {
-        hm_series series = named(*key);
-        hm_str *text = hm_map_get(&cells, *key);
-
-        for (size_t i = 0; i < HM_CELLS && text->ptr; i++)
-            hm_str_to_int(&series.cells[i], hm_str_cut(text, ' '));
-        HM_PUSH(arena, *out, series);
-    }
+    HM_EACH (key, keys)
+        HM_PUSH(arena, *out, *(hm_series *)hm_map_get(&all, *key));
     return true;
 }

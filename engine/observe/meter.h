@@ -10,8 +10,8 @@
 #ifndef HM_METER_H
 #define HM_METER_H
 
-#include "common/map.h"
 #include "common/store.h"
+#include "engine/step/step.h"
 
 /* The letter starts a series' name in Redis. */
 typedef enum hm_subject {
@@ -56,6 +56,13 @@ void hm_series_observe(hm_series *series, int64_t ms);
 /* Sends what has been counted since the last time. With nothing to send, Redis hears nothing. */
 bool hm_meter_flush(hm_meter *meter, hm_store *store, hm_arena *arena, hm_error *err);
 void hm_meter_clear(hm_meter *meter);
+
+/*
+ * No engine sees the steps that a client takes in starting a job. The script that stores it counts
+ * them instead, in this hash; the second gives the fields, as a JSON array.
+ */
+hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena);
+hm_str hm_meter_start_counters(const hm_decision *decision);
 
 /* The namespace's totals, in order of subject, app and name. */
 bool hm_meter_read(hm_series_list *out, hm_store *store, hm_arena *arena, hm_error *err);

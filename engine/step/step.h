@@ -84,7 +84,10 @@ typedef struct hm_launch {
 /* Fills in new ids. Making the same launch again, after a lost reply, then does no harm. */
 void hm_launch_draw_ids(hm_launch *launch, hm_random *random, hm_arena *arena);
 
-/* The trigger's step, for a job that is assumed not to exist. Its first event is an effect. */
+/*
+ * The trigger's step, for a job that is assumed not to exist. Its first event is an effect, or else
+ * its first tasks are.
+ */
 bool hm_decide_start(hm_decision *out, const hm_world *world, const hm_launch *launch,
                      hm_error *err);
 

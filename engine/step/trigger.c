@@ -197,18 +197,54 @@ bool hm_run_trigger(hm_turn *turn, const hm_launch *launch, hm_error *err)
     return hm_fail(err, HM_FAILED, "activity \"%.*s\": %s", HM_STR_ARG(trigger->id), err->message);
 }
 
+static bool leads_to_workers_only(const hm_turn *turn)
+{
+    HM_EACH (arrival, turn->arrivals)
+        if (arrival->place.activity->type != HM_WORKER)
+            return false;
+    return turn->arrivals.count > 0;
+}
+
+/*
+ * Plays the first event at once, which saves a commit and a hop. False, and the turn is spoilt, if
+ * that does anything but send tasks: timers need Redis's clock, and endings an engine to log them.
+ */
+static bool send_first_tasks(hm_turn *turn)
+{
+    const hm_decision *decision = turn->decision;
+    size_t before = decision->effects.count, tasks = turn->arrivals.count;
+
+    hm_on_begin(turn, &(hm_event){ 0 });
+    hm_run_arrivals(turn);
+    for (size_t i = before; i < decision->effects.count; i++)
+        if (decision->effects.items[i].kind != HM_EFFECT_TASK)
+            return false;
+    return decision->effects.count == before + tasks && turn->draft->life.runs == (int64_t)tasks;
+}
+
+static bool open_job(hm_turn *turn, hm_decision *out, const hm_world *world,
+                     const hm_launch *launch, hm_str jid, hm_error *err)
+{
+    static const hm_job none;
+
+    hm_turn_open(turn, out, world, &none, launch->model->app, jid);
+    return hm_run_trigger(turn, launch, err);
+}
+
 bool hm_decide_start(hm_decision *out, const hm_world *world, const hm_launch *launch,
                      hm_error *err)
 {
-    static const hm_job none;
     hm_turn turn;
     hm_str jid;
 
-    if (!hm_launch_id(&jid, world, launch, err))
+    if (!hm_launch_id(&jid, world, launch, err) || !open_job(&turn, out, world, launch, jid, err))
         return false;
-    hm_turn_open(&turn, out, world, &none, launch->model->app, jid);
-    if (!hm_run_trigger(&turn, launch, err))
-        return false;
+    if (leads_to_workers_only(&turn) && !out->draft.head.trace.ptr) { /* engines make the spans */
+        if (send_first_tasks(&turn))
+            return hm_turn_close(&turn);
+        if (!open_job(&turn, out, world, launch, jid, err))
+            return false;
+    }
     if (launch->pending_ms > 0)
         hm_expire_after(&turn, launch->pending_ms);
     else if (!out->draft.life.permits.awaited)

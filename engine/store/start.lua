@@ -1,9 +1,9 @@
 -- The last part of the script that stores new jobs of one app.
 -- KEYS: for each partition its tally and its inbox, then for each of its jobs the job's key and
---       the keys of its operations
+--       the keys of its operations; last, the hash of counters
 -- ARGV: the hash of the version that their triggers ran on; for each partition the count of its
---       jobs, then for each of them its gid, whether it is running, how many keys and words its
---       operations have, and those words
+--       jobs, then for each of them its gid, its counters ('' unless it is running), how many keys
+--       and words its operations have, and those words
 -- Returns nil if that version is no longer the active one. Else, for each job, 1 if it is stored,
 -- now or by an earlier try, and 0 if its id is another job's.
 
@@ -11,11 +11,11 @@ if redis.call('HGET', KEYS[1], 'active') ~= ARGV[1] then
     return nil
 end
 
-local stored, k, i = {}, 1, 2
+local stored, counted, k, i = {}, {}, 1, 2
 
 -- Returns 1 if there is one more running job.
 local function store_job()
-    local gid, running, first, last = ARGV[i], ARGV[i + 1], i + 4, i + 3 + ARGV[i + 3]
+    local gid, counters, first, last = ARGV[i], ARGV[i + 1], i + 4, i + 3 + ARGV[i + 3]
     local head = pcall_('HGET', KEYS[k], '$')
     if not head then
         apply(k + 1, first, last)
@@ -23,7 +23,11 @@ local function store_job()
     local ours = not head or (type(head) == 'string' and head:sub(3, 2 + #gid) == gid)
     stored[#stored + 1] = ours and 1 or 0
     k, i = k + 1 + ARGV[i + 2], last + 1
-    return not head and running == '1' and 1 or 0
+    if head or counters == '' then
+        return 0
+    end
+    counted[counters] = (counted[counters] or 0) + 1
+    return 1
 end
 
 while i <= #ARGV do
@@ -34,6 +38,11 @@ while i <= #ARGV do
     end
     if running > 0 then
         pcall_('HINCRBY', tally, ARGV[1], running)
+    end
+end
+for counters, jobs in pairs(counted) do
+    for _, counter in ipairs(cjson.decode(counters)) do
+        pcall_('HINCRBY', KEYS[k], counter, jobs)
     end
 end
 return stored

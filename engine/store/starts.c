@@ -1,5 +1,6 @@
 #include "engine/store/starts.h"
 
+#include "engine/observe/meter.h"
 #include "engine/store/keys.h"
 
 static const unsigned char start_lua[] = {
@@ -28,6 +29,7 @@ void hm_starts_add(hm_starts *starts, const hm_decision *decision, void *tag)
     hm_shelf shelf = hm_shelf_of(starts->store, draft->arena, draft->app, draft->jid);
     hm_ops ops = hm_ops_in(draft->arena);
     hm_plan plan = hm_plan_begin(starts->store, shelf.partition, &ops, draft->life.updated_ms);
+    bool running = hm_counts_as_running(hm_draft_state(draft));
     group *into = &starts->groups[shelf.partition];
 
     if (!starts->count++)
@@ -43,8 +45,8 @@ void hm_starts_add(hm_starts *starts, const hm_decision *decision, void *tag)
     HM_PUSH(starts->arena, into->tags, tag);
     hm_words_str(&into->keys, hm_job_key(&shelf, draft->jid));
     hm_words_append(&into->keys, &ops.keys);
-    hm_words_add(&into->args, "%S %I %I %I", draft->head.gid,
-                 (int64_t)hm_counts_as_running(hm_draft_state(draft)), (int64_t)ops.keys.count,
+    hm_words_add(&into->args, "%S %S %I %I", draft->head.gid,
+                 running ? hm_meter_start_counters(decision) : HM_STR(""), (int64_t)ops.keys.count,
                  (int64_t)ops.words.count);
     hm_words_append(&into->args, &ops.words);
 }
@@ -66,6 +68,7 @@ void **hm_starts_queue(const hm_starts *starts)
         HM_EACH (tag, each->tags)
             *next++ = *tag;
     }
+    hm_words_str(&keys, hm_meter_starts_key(starts->store, starts->arena));
     hm_redis_queue_script(starts->store->redis, &start_script, &keys, &args);
     return tags;
 }

@@ -131,7 +131,7 @@ static void histogram(page *p, hm_subject subject, const char *family, const cha
 
 static void write_series(page *p)
 {
-    begin(p, "counter", "jobs_started_total", "Jobs that an engine has begun.");
+    begin(p, "counter", "jobs_started_total", "Jobs that have begun.");
     HM_EACH (series, p->reading->series)
         if (series->subject == HM_OF_GRAPH)
             sample(p, series_labels(p, series), series->cells[HM_JOB_RUNNING]);
