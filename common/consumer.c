@@ -22,7 +22,7 @@ static const hm_script plain_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
 #define ROSTER_CHANGED "roster"
 
 /* Entries from each log. It starts small, and stays small while they are costly to serve. */
-enum { FIRST_BATCH = 4, LARGEST_BATCH = 128, ROUND_BYTES = 16 * 1024 * 1024, ROUND_MS = 250 };
+enum { FIRST_BATCH = 4, LARGEST_BATCH = 64, ROUND_BYTES = 16 * 1024 * 1024, ROUND_MS = 250 };
 enum { TOKEN_LENGTH = 16, PATIENCE_MS = 10000 };
 
 hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid)
@@ -250,16 +250,24 @@ static bool await_read(bool *arrived, hm_consumer *consumer, int64_t until_ms, i
     return true;
 }
 
+void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena)
+{
+    const hm_resp *fields = hm_resp_at(entry, 1);
+    hm_str id = hm_resp_at(entry, 0)->text, label = hm_resp_at(fields, 0)->text;
+    size_t next = 0;
+
+    do {
+        HM_PUSH(arena, *entries, (hm_entry){ id, label, hm_resp_at(fields, next + 1)->text });
+        next += 2;
+    } while (next < fields->count && hm_str_eq(fields->items[next].text, label));
+}
+
 static hm_entries read_entries(const hm_resp *list, hm_arena *arena)
 {
-    hm_entries entries = { HM_NEW_ARRAY(arena, hm_entry, list->count), list->count, list->count };
+    hm_entries entries = { HM_NEW_ARRAY(arena, hm_entry, list->count), 0, list->count };
 
-    for (size_t i = 0; i < list->count; i++) {
-        const hm_resp *fields = hm_resp_at(&list->items[i], 1);
-
-        entries.items[i] = (hm_entry){ hm_resp_at(&list->items[i], 0)->text,
-                                       hm_resp_at(fields, 0)->text, hm_resp_at(fields, 1)->text };
-    }
+    HM_EACH (entry, *list)
+        hm_entries_add(&entries, entry, arena);
     return entries;
 }
 
@@ -293,19 +301,12 @@ static void sort_streams(hm_round *round, hm_consumer *consumer, const hm_resp *
             next++;
 
         hm_feed *feed = next < consumer->feeds.count ? consumer->feeds.items[next] : NULL;
+        consumer->largest_batch = HM_MAX(consumer->largest_batch, hm_resp_at(stream, 1)->count);
         if (feed && feed->held && entries.count)
             HM_PUSH(
                 arena, round->batches,
                 (hm_batch){ feed, feed->tenure, entries, hm_ops_in(arena), hm_words_in(arena) });
     }
-}
-
-static void note_round(hm_consumer *consumer, const hm_round *round)
-{
-    consumer->round_began_ms = hm_monotonic_ms();
-    consumer->largest_batch = 0;
-    HM_EACH (batch, round->batches)
-        consumer->largest_batch = HM_MAX(consumer->largest_batch, batch->entries.count);
 }
 
 /* Scales the next read by what this round has cost so far, in memory and in time. */
@@ -357,8 +358,9 @@ bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_
         return false;
     out->now_us = hm_resp_time_us(time);
     out->epoch = hm_resp_int(epoch, 0);
+    consumer->round_began_ms = hm_monotonic_ms();
+    consumer->largest_batch = 0;
     sort_streams(out, consumer, streams, arena);
-    note_round(consumer, out);
     return true;
 }
 

@@ -35,10 +35,13 @@ typedef struct hm_feed {
 } hm_feed;
 
 typedef struct hm_entry {
-    hm_str id, label, text; /* the last two are its first field */
+    hm_str id, label, text; /* the last two are a field */
 } hm_entry;
 
 typedef HM_VECTOR(hm_entry) hm_entries;
+
+/* An entry of a stream counts as one for each of its leading fields that have the same name. */
+void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena);
 
 typedef struct hm_batch {
     hm_feed *feed;

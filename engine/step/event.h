@@ -1,8 +1,8 @@
 /*
  * event.h - what travels on an inbox.
  *
- * A stream entry has one field. Its name is the event's label, KIND:APP, and its value a JSON
- * object, in which `metadata` says which job, and which of its runs, is meant:
+ * An event is a field of a stream entry. Its name is the event's label, KIND:APP, and its value a
+ * JSON object, in which `metadata` says which job, and which of its runs, is meant:
  *
  *     reply:bakery   {"metadata":{"jid":"t1","gid":"Hb2.7.0","dad":",0,0","aid":"bake"},"data":{}}
  *

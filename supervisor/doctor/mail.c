@@ -1,4 +1,5 @@
 /* The jobs that have an event on its way, as a Bloom filter: a backlog can be of any length. */
+#include "common/consumer.h"
 #include "supervisor/doctor/exam.h"
 
 enum { BITS = 1 << 25, WORD = 64, PAGE_BYTES = 1024 * 1024, LONGEST_PAGE = 512 };
@@ -44,12 +45,12 @@ static bool read_stream(hm_exam *exam, hm_str key, hm_str label, hm_error *err)
 
     hm_redis_queue(exam->redis, "XREVRANGE %S + - COUNT 1", key);
     while ((ok = hm_redis_receive_any(&entries, exam->redis, &page, err)) && entries->count) {
-        HM_EACH (entry, *entries) {
-            const hm_resp *fields = hm_resp_at(entry, 1);
+        hm_entries events = { 0 };
 
-            note(exam, label.ptr ? label : hm_resp_at(fields, 0)->text, hm_resp_at(fields, 1)->text,
-                 &page);
-        }
+        HM_EACH (entry, *entries)
+            hm_entries_add(&events, entry, &page);
+        HM_EACH (event, events)
+            note(exam, label.ptr ? label : event->label, event->text, &page);
         hm_redis_queue(exam->redis, "XREVRANGE %S (%S - COUNT %I", key,
                        hm_resp_at(&entries->items[entries->count - 1], 0)->text,
                        next_page((int64_t)entries->count, &page));

@@ -5,7 +5,7 @@ import signal
 import time
 
 from harness import eventually, run
-from worker_rig import HOLD, INBOX, ROSTER, as_dict, failure, next_pong, queue
+from worker_rig import HOLD, ROSTER, as_dict, failure, next_pong, queue
 
 STOPPED = 2147483647
 
@@ -244,7 +244,7 @@ def test_a_backlog_is_answered_exactly_once(rig):
                    "ARGV[1]:format(i)) end", 1, queue("echo"), message)
     rig.library_worker(10000)
     eventually(lambda: rig.backlog("echo") == 0)
-    assert rig.redis.call("XLEN", INBOX) == len(set(rig.jobs())) == 12000
+    assert len(rig.jobs()) == len(set(rig.jobs())) == 12000
 
 
 def test_a_slow_handler_holds_up_neither_earlier_replies_nor_the_heartbeat(rig):

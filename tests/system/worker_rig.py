@@ -85,7 +85,8 @@ class Rig:
 
     def events(self, kind: str = "reply") -> list[Json]:
         entries = self.redis.call("XRANGE", INBOX, "-", "+")
-        return [json.loads(text) for _, (label, text) in entries if label == f"{kind}:shop"]
+        return [json.loads(text) for _, fields in entries
+                for label, text in zip(fields[::2], fields[1::2]) if label == f"{kind}:shop"]
 
     def jobs(self, kind: str = "reply") -> list[str]:
         return [event["metadata"]["jid"] for event in self.events(kind)]

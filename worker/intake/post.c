@@ -18,11 +18,14 @@ static const hm_script reply_script = { reply_lua, HM_SCRIPT_DRAINS };
 /* Lua cannot unpack many more, and Redis waits meanwhile. */
 enum { PARCEL_REPLIES = 1000, PARCEL_BYTES = 8 * 1024 * 1024 };
 
+/* Replies for one inbox share an entry: Redis's cost is far more by the entry than by the byte. */
+enum { ENTRY_REPLIES = 16, ENTRY_BYTES = 16 * 1024 };
+
 /* Replies of one topic that are written together. */
 typedef struct parcel {
     const hm_queue *queue;
     HM_VECTOR(const held *) tasks;
-    size_t bytes;
+    size_t bytes, commands;
     bool refused;
 } parcel;
 
@@ -55,36 +58,66 @@ static void pack(parcels *all, hm_intake *in, size_t topic)
     }
 }
 
-static hm_str inbox_of(hm_intake *in, const held *task)
+static int partition_of(const hm_intake *in, const held *task)
 {
-    return hm_inbox_key(&in->store, &in->scratch,
-                        hm_partition_of(&in->store, task->delivery.address.jid));
+    return hm_partition_of(&in->store, task->delivery.address.jid);
 }
 
-static void queue_transaction(hm_intake *in, hm_redis *redis, const parcel *replies)
+static void queue_command(hm_redis *redis, parcel *replies, hm_words *command)
 {
-    hm_str label = hm_event_label(&in->scratch, HM_EVENT_REPLY, replies->queue->app);
+    if (!command->count)
+        return;
+    hm_redis_queue_words(redis, command);
+    replies->commands++;
+    command->count = command->encoded.len = 0;
+}
+
+static void queue_appends(hm_intake *in, hm_redis *redis, parcel *replies)
+{
+    enum { HEADING_WORDS = 3 };
+    hm_arena *arena = &in->scratch;
+    hm_str label = hm_event_label(arena, HM_EVENT_REPLY, replies->queue->app);
+    hm_words *appends = HM_NEW_ARRAY(arena, hm_words, (size_t)in->store.partitions);
+
+    HM_EACH (task, replies->tasks) {
+        int partition = partition_of(in, *task);
+        hm_words *append = &appends[partition];
+
+        append->encoded.arena = arena;
+        if (!append->count)
+            hm_words_add(append, "XADD %S *", hm_inbox_key(&in->store, arena, partition));
+        hm_words_str(append, label);
+        hm_words_str(append, (*task)->reply);
+        if (append->count == HEADING_WORDS + 2 * ENTRY_REPLIES || append->encoded.len > ENTRY_BYTES)
+            queue_command(redis, replies, append);
+    }
+    for (int i = 0; i < in->store.partitions; i++)
+        queue_command(redis, replies, &appends[i]);
+}
+
+static void queue_transaction(hm_intake *in, hm_redis *redis, parcel *replies)
+{
     hm_words ack = hm_words_in(&in->scratch), delete = hm_words_in(&in->scratch);
 
     hm_words_add(&ack, "XACK %S " HM_WORKER_GROUP, replies->queue->key);
     hm_words_add(&delete, "XDEL %S", replies->queue->key);
-    hm_redis_queue(redis, "MULTI");
     HM_EACH (task, replies->tasks) {
-        hm_redis_queue(redis, "XADD %S * %S %S", inbox_of(in, *task), label, (*task)->reply);
         hm_words_str(&ack, (*task)->id);
         hm_words_str(&delete, (*task)->id);
     }
-    hm_redis_queue_words(redis, &ack);
-    hm_redis_queue_words(redis, &delete);
+    hm_redis_queue(redis, "MULTI");
+    queue_appends(in, redis, replies);
+    queue_command(redis, replies, &ack);
+    queue_command(redis, replies, &delete);
     hm_redis_queue(redis, "EXEC");
+    replies->commands += 2;
 }
 
 static bool receive_transaction(hm_intake *in, hm_redis *redis, parcel *replies, hm_error *err)
 {
-    enum { OTHER_COMMANDS = 4 };
     const hm_resp *reply;
 
-    for (size_t i = 0; i < replies->tasks.count + OTHER_COMMANDS; i++) {
+    for (size_t i = 0; i < replies->commands; i++) {
         if (!hm_redis_receive_any(&reply, redis, &in->scratch, err))
             return false;
         replies->refused |= reply->type == HM_RESP_ERROR;
@@ -102,7 +135,7 @@ static bool run_script(hm_intake *in, const parcel *replies, hm_error *err)
     hm_words_str(&keys, replies->queue->key);
     hm_words_str(&args, hm_event_label(arena, HM_EVENT_REPLY, replies->queue->app));
     HM_EACH (task, replies->tasks) {
-        hm_words_str(&keys, inbox_of(in, *task));
+        hm_words_str(&keys, hm_inbox_key(&in->store, arena, partition_of(in, *task)));
         hm_words_add(&args, "%S %S", (*task)->id, (*task)->reply);
     }
     return hm_redis_eval(NULL, in->store.redis, &reply_script, &keys, &args, arena, err);
