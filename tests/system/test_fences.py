@@ -1,13 +1,19 @@
 """A commit that comes too late, or to a Redis that has gone back, is refused. A proxy holds it up."""
 
+import json
+
 import pytest
 
 from harness import Commands, System, eventually
-from load import MANIFEST, kill
+from load import graph, kill, work
 from proxy import Proxy
 
 LEASE = "hmsh:{0}:lease"
 MARK = 7304561892  # of all that an engine sends, only a job's first commit has its `n`
+
+# With a hook before it, the task is the engine's to send, and not the client's.
+MANIFEST = json.dumps({"app": {"id": "fenced", "version": "1", "graphs": [
+    graph("chain", {"first": {"type": "hook"}, "one": work("chain")})]}})
 
 
 class Rig(Commands):

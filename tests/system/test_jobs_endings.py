@@ -57,9 +57,9 @@ def test_a_scrubbed_job_leaves_no_timer_or_wait_and_is_not_announced(flow):
     listener = Listener(hub, "done")
     hub.start("scrubbed")
     hub.worker("work").take().fail()
-    eventually(lambda: len(keys_that_mention(hub, '"scrubbed"')) == 2)
+    eventually(lambda: len(keys_that_mention(hub, "scrubbed")) == 2)
     hub.ok("scrub", "scrubbed")
-    eventually(lambda: not keys_that_mention(hub, '"scrubbed"'))
+    eventually(lambda: not keys_that_mention(hub, "scrubbed"))
     assert hub.ok("jobs")["jobs"] == [] and hub.ctl("scrub", "scrubbed").error["code"] == 404
     hub.start("last")
     hub.ok("interrupt", "last")
