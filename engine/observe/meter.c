@@ -130,7 +130,8 @@ hm_str hm_meter_start_counters(const hm_decision *decision)
         return HM_STR("[]");
     list_counter(&list, HM_JOB_RUNNING, HM_OF_GRAPH, draft->app, draft->head.topic);
     HM_EACH (step, decision->journal.steps)
-        list_counter(&list, (int)step->outcome, HM_OF_ACTIVITY, draft->app, step->activity->id);
+        list_counter(&list, (int)hm_outcome_of(step), HM_OF_ACTIVITY, draft->app,
+                     step->activity->id);
     hm_buf_putc(&list, ']');
     return hm_buf_str(&list);
 }

@@ -202,7 +202,7 @@ static bool leads_to_workers_only(const hm_turn *turn)
     HM_EACH (arrival, turn->arrivals)
         if (arrival->place.activity->type != HM_WORKER)
             return false;
-    return turn->arrivals.count > 0;
+    return turn->draft->life.status > 0 && !turn->draft->life.permits.awaited;
 }
 
 /*
@@ -212,14 +212,14 @@ static bool leads_to_workers_only(const hm_turn *turn)
 static bool send_first_tasks(hm_turn *turn)
 {
     const hm_decision *decision = turn->decision;
-    size_t before = decision->effects.count, tasks = turn->arrivals.count;
+    size_t before = decision->effects.count;
 
     hm_on_begin(turn, &(hm_event){ 0 });
     hm_run_arrivals(turn);
     for (size_t i = before; i < decision->effects.count; i++)
         if (decision->effects.items[i].kind != HM_EFFECT_TASK)
             return false;
-    return decision->effects.count == before + tasks && turn->draft->life.runs == (int64_t)tasks;
+    return decision->effects.count > before && !hm_turn_lacks_something(turn);
 }
 
 static bool open_job(hm_turn *turn, hm_decision *out, const hm_world *world,
