@@ -52,10 +52,9 @@ static bool wait_in_line(http_pool *pool, hm_error *err)
     TAILQ_INSERT_TAIL(&pool->line, &self, link);
     while (!self.served && hm_ms_until(deadline_ms))
         http_fiber_sleep(deadline_ms, -1);
-    if (self.served)
-        return true;
     TAILQ_REMOVE(&pool->line, &self, link);
-    return hm_fail(err, HM_UNAVAILABLE, "too many requests are waiting for %s; nothing was done",
+    return self.served ||
+           hm_fail(err, HM_UNAVAILABLE, "too many requests are waiting for %s; nothing was done",
                    kinds[pool->id].server);
 }
 
@@ -74,13 +73,14 @@ void http_pool_give(http_pool *pool, void *connection)
 {
     http_borrower *next = TAILQ_FIRST(&pool->line);
 
+    while (next && next->served)
+        next = TAILQ_NEXT(next, link);
     if (connection)
         pool->idle[pool->idle_count++] = connection;
     if (!next) {
         pool->lent--;
         return;
     }
-    TAILQ_REMOVE(&pool->line, next, link);
     next->served = true;
     http_fiber_wake(next->fiber);
 }
