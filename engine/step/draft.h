@@ -45,8 +45,8 @@ typedef struct hm_head {
 
     hm_quota_keys quota_keys;
 
-    bool workflow;        /* it is a function's job, not a graph's */
-    hm_str policy;        /* JSON: that workflow's retry options */
+    bool workflow; /* it is a function's job, not a graph's */
+    hm_str policy; /* JSON: that workflow's retry options */
 } hm_head;
 
 typedef struct hm_life {
@@ -60,6 +60,7 @@ typedef struct hm_life {
     hm_str error;        /* JSON */
     hm_str culprit;      /* the activity whose error that is */
     hm_str stuck;        /* why it cannot go on */
+    bool halted;         /* it is stuck because an engine could not step it */
     int64_t held;        /* events that came while it was stuck */
     int64_t replayed;    /* those of them that have been let out */
     int64_t deadline_ms; /* by the graph's timeout */
@@ -71,8 +72,8 @@ typedef struct hm_life {
     hm_permits permits;   /* of its graph's limits */
     int64_t permits_made; /* for the job and for its runs */
 
-    int64_t functions;   /* of a workflow: the number of the latest (workflow_history.h) */
-    int64_t main;        /* and of the one whose end is the job's */
+    int64_t functions; /* of a workflow: the number of the latest (workflow_history.h) */
+    int64_t main;      /* and of the one whose end is the job's */
 } hm_life;
 
 /* No activity will be entered again. */

@@ -3,6 +3,8 @@
  *
  * They then come out one for each `replay` event, which the job sends to itself. Until the last is
  * out its newer events join them, so order holds.
+ *
+ * That is a job that is `halted`. A workflow that has diverged is stuck too, but takes its events.
  */
 #include "engine/step/turn.h"
 
@@ -29,7 +31,7 @@ static const hm_event *take_oldest(hm_turn *turn)
 
     hm_str name = field_name(turn, life->replayed++), text = hm_draft_get(turn->draft, name);
     hm_str label = hm_join(turn->arena, "%S:%S", hm_str_cut(&text, ' '), turn->draft->app);
-    hm_draft_set(turn->draft, name, HM_STR(""));
+    hm_draft_set(turn->draft, name, HM_NO_STR);
     if (life->replayed == life->held)
         life->replayed = life->held = 0;
     return hm_event_parse(event, label, text, turn->arena, &ignored) ? event : NULL;
@@ -53,13 +55,12 @@ static bool can_wait(const hm_event *event)
 const hm_event *hm_admit(hm_turn *turn, const hm_event *event)
 {
     hm_life *life = &turn->draft->life;
-    bool stuck = turn->decision->was == HM_JOB_STUCK;
 
     if (hm_str_is(event->kind, HM_EVENT_REPLAY))
-        return !stuck && is_for_this_job(turn, event) ? take_oldest(turn) : NULL;
-    if ((!stuck && !life->held) || !is_for_this_job(turn, event))
+        return !life->halted && is_for_this_job(turn, event) ? take_oldest(turn) : NULL;
+    if ((!life->halted && !life->held) || !is_for_this_job(turn, event))
         return event;
-    if (stuck && hm_str_is(event->kind, HM_EVENT_REOPEN)) {
+    if (life->halted && hm_str_is(event->kind, HM_EVENT_REOPEN)) {
         life->stuck = HM_NO_STR;
         hm_answer(turn, event, NULL);
     } else if (can_wait(event)) {
@@ -72,13 +73,17 @@ const hm_event *hm_admit(hm_turn *turn, const hm_event *event)
 
 void hm_replay_next(hm_turn *turn, const hm_event *event)
 {
-    const hm_draft *draft = turn->draft;
+    hm_draft *draft = turn->draft;
+    bool freed = draft->life.halted && hm_draft_state(draft) != HM_JOB_STUCK;
+
+    if (freed)
+        draft->life.halted = false;
+    if (!draft->life.held || draft->life.halted || !draft->exists ||
+        (!freed && !hm_str_is(event->kind, HM_EVENT_REPLAY)))
+        return;
+
     hm_address address = hm_job_address(turn);
     hm_buf text = { .arena = turn->arena };
-
-    if (!draft->life.held || !draft->exists || hm_draft_state(draft) == HM_JOB_STUCK ||
-        (turn->decision->was != HM_JOB_STUCK && !hm_str_is(event->kind, HM_EVENT_REPLAY)))
-        return;
     hm_event_begin(&text, &address);
     hm_json_add_int(&text, "nth",
                     draft->life.replayed); /* crashes are counted by an event's text */
@@ -98,8 +103,10 @@ void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
     bool running = is_for_this_job(&turn, event) && out->draft.life.status > 0;
     hm_fail(&refusal, HM_FAILED, "%s", reason);
     hm_answer(&turn, event, &refusal);
-    if (running)
+    if (running) {
         out->draft.life.stuck = why;
+        out->draft.life.halted = true;
+    }
     if (running && can_wait(event))
         hold(&turn, event);
     else if (!running || !replay) /* what a replay stands for is still held */

@@ -1,4 +1,5 @@
 /* What must hold of a job, and of each thing that names one. */
+#include "engine/step/workflow_history.h"
 #include "engine/store/keys.h"
 #include "engine/store/lines.h"
 #include "scout/match.h"
@@ -183,19 +184,29 @@ static bool needs_row(hm_hearing *h, const hm_moment *run, hm_error *err)
     return true;
 }
 
+static bool needs_other_run(hm_hearing *h, const hm_moment *run, hm_error *err)
+{
+    (void)err;
+    if (h->open.count == 1)
+        stranded(h, run, "another of its runs", HM_STR(""));
+    return true;
+}
+
 static bool judge_run(hm_hearing *h, const hm_moment *run, hm_error *err)
 {
     const hm_record *entry = run->record;
     hm_activity_type type = run->activity->type;
     bool undoes = entry->kind == HM_RUN_UNDO;
+    bool leads = entry->kind == HM_RUN_LIST || (h->job.head.workflow && hm_is_function(entry) &&
+                                                hm_function_note_of(entry, h->arena).awaits.ptr);
 
     /* A try that has a timeout is woken by that, whatever becomes of its task or its child. */
-    bool tries = entry->kind != HM_RUN_LIST && !entry->due_ms && !entry->deadline_ms &&
-                 !entry->permits.awaited;
+    bool tries = !leads && !entry->due_ms && !entry->deadline_ms && !entry->permits.awaited;
     const struct {
         bool applies;
         bool (*needs)(hm_hearing *h, const hm_moment *run, hm_error *err);
     } wakers[] = {
+        { leads, needs_other_run },
         { entry->due_ms > 0, needs_timer },
         { entry->deadline_ms > 0, needs_deadline },
         { entry->permits.awaited > 0, needs_permit },
