@@ -33,7 +33,7 @@ void hm_notifier_init(hm_notifier *out)
     unsetenv("NOTIFY_SOCKET");
 }
 
-void hm_notify(const hm_notifier *notifier, const char *state)
+void hm_notify_systemd(const hm_notifier *notifier, const char *state)
 {
     int fd = notifier->length ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
 
@@ -50,7 +50,7 @@ void hm_notify_reloading(const hm_notifier *notifier)
 
     snprintf(state, sizeof(state), "RELOADING=1\nMONOTONIC_USEC=%lld",
              (long long)hm_monotonic_us());
-    hm_notify(notifier, state);
+    hm_notify_systemd(notifier, state);
 }
 
 void hm_notify_watchdog(hm_notifier *notifier, hm_poller *poller)
@@ -58,7 +58,7 @@ void hm_notify_watchdog(hm_notifier *notifier, hm_poller *poller)
     if (!notifier->watchdog_every_ms)
         return;
     if (hm_monotonic_ms() >= notifier->watchdog_due_ms) {
-        hm_notify(notifier, "WATCHDOG=1");
+        hm_notify_systemd(notifier, "WATCHDOG=1");
         notifier->watchdog_due_ms = hm_monotonic_ms() + notifier->watchdog_every_ms;
     }
     hm_poller_wake_at(poller, notifier->watchdog_due_ms);

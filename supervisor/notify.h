@@ -18,7 +18,7 @@ typedef struct hm_notifier {
 /* Takes systemd's variables out of the environment, so that no child speaks for the service. */
 void hm_notifier_init(hm_notifier *out);
 
-void hm_notify(const hm_notifier *notifier, const char *state);
+void hm_notify_systemd(const hm_notifier *notifier, const char *state);
 void hm_notify_reloading(const hm_notifier *notifier);
 
 /* Feeds the watchdog if that is due, and asks to be woken for the next time. */

@@ -127,7 +127,7 @@ bool hm_supervisor_reload(json_object **changes, hm_supervisor *self, hm_error *
         hm_plan_free(plan);
         hm_log(HM_ERROR, "reload refused: %s; nothing has changed", err->message);
         if (self->announced)
-            hm_notify(&self->notifier, "READY=1");
+            hm_notify_systemd(&self->notifier, "READY=1");
         return false;
     }
     *changes = switch_plan(&self->table, plan);

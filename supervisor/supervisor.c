@@ -19,7 +19,7 @@ void hm_supervisor_stop(hm_supervisor *self, hm_phase phase, const char *cause)
         return;
     self->table.phase = phase;
     hm_table_retire(&self->table, NULL);
-    hm_notify(&self->notifier, "STOPPING=1");
+    hm_notify_systemd(&self->notifier, "STOPPING=1");
     hm_log(HM_INFO, "stopping %s, on %s",
            phase == HM_HALTING ? "now" : "once running tasks have finished", cause);
 }
@@ -95,7 +95,7 @@ static void announce_if_ready(hm_supervisor *self)
     HM_EACH_CHILD (child, &self->table)
         count++;
     self->announced = true;
-    hm_notify(&self->notifier, "READY=1");
+    hm_notify_systemd(&self->notifier, "READY=1");
     hm_log(HM_INFO, "ready, with %d process%s", count, count == 1 ? "" : "es");
 }
 

@@ -63,10 +63,14 @@ tests_bench_driver_LDADD = libcore.la
 tests_bench_floor_LDADD = libcore.la
 tests_bench_worker_LDADD = libcore.la
 
+# And tests/bench/workflows.
+noinst_PROGRAMS += tests/bench/workflow_worker
+tests_bench_workflow_worker_LDADD = libcore.la
+
 # `make check` keeps the fuzz targets compiling. Only tests/fuzz/run links them, with libFuzzer.
 check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = tests/fuzz/control.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h \
-	tests/fuzz/jobs.c tests/fuzz/line.c tests/fuzz/texts.c
+	tests/fuzz/jobs.c tests/fuzz/line.c tests/fuzz/texts.c tests/fuzz/workflow.c
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = $(hotmesh_supervisor_SOURCES)
 tests_fuzz_fuzzer_CPPFLAGS = $(AM_CPPFLAGS) -Dmain=supervisor_main

@@ -74,6 +74,13 @@ static void explain_hook(hm_buf *text, const hm_record *run, int64_t now_ms)
     }
 }
 
+/* A function's `attempt` counts all its runs. */
+static int64_t failures_of(const hm_draft *job, const hm_record *run)
+{
+    return job->head.workflow && hm_is_function(run) ? hm_function_note_of(run, job->arena).failures
+                                                     : run->attempt;
+}
+
 static bool describe_run(hm_value list, hm_client *client, hm_draft *job, const hm_moment *moment,
                          hm_error *err)
 {
@@ -99,7 +106,7 @@ static bool describe_run(hm_value list, hm_client *client, hm_draft *job, const 
     hm_set(arena, row, "address", hm_string(run->dad));
     hm_label_helper(arena, row, run);
     hm_set(arena, row, "waited_ms", hm_number((double)HM_MAX(now_ms - run->entered_ms, 0)));
-    hm_set(arena, row, "attempt", hm_number((double)run->attempt + 1));
+    hm_set(arena, row, "attempt", hm_number((double)failures_of(job, run) + 1));
     hm_set(arena, row, "last_error", hm_string(run->last_error));
     hm_set(arena, row, "waiting_for", hm_string(hm_buf_str(&text)));
     hm_set(arena, row, "escalation", hm_string(run->escalation));
@@ -119,19 +126,6 @@ static bool describe_held_job(hm_value list, hm_client *client, hm_draft *job, h
     return describe_run(list, client, job, &(hm_moment){ &wait, &trigger }, err);
 }
 
-/* A suspended function waits only through its steps, and a function's attempts count its runs. */
-static void present_functions(hm_history history, hm_arena *arena)
-{
-    HM_EACH (moment, history) {
-        if (hm_is_function(moment->record)) {
-            hm_function_note note = hm_function_note_of(moment->record, arena);
-
-            moment->record->open &= !note.awaits.ptr;
-            moment->record->attempt = note.failures;
-        }
-    }
-}
-
 static bool view_description(hm_str *result, hm_client *client, hm_draft *job, hm_error *err)
 {
     hm_arena *arena = job->arena;
@@ -143,8 +137,6 @@ static bool view_description(hm_str *result, hm_client *client, hm_draft *job, h
         !hm_history_read(&history, client, job, hm_maybe_open_runs(job), err) &&
         (!job->life.stuck.ptr || hm_client_was_cut_off(client, err)))
         return false;
-    if (job->head.workflow)
-        present_functions(history, arena);
     HM_EACH (moment, history)
         if (moment->record->open && !describe_run(open, client, job, moment, err))
             return false;

@@ -26,6 +26,9 @@ bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs 
             continue;
         if (job->head.workflow) {
             moment.activity = hm_workflow_activity(moment.record, job->arena);
+            if (hm_is_function(moment.record) &&
+                hm_function_note_of(moment.record, job->arena).awaits.ptr)
+                moment.record->open = false; /* it is suspended, and waits only through its steps */
             HM_PUSH(job->arena, *out, moment);
             continue;
         }

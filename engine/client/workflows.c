@@ -51,6 +51,8 @@ bool hm_notify(const char **out, hm_client *client, const char *id, const char *
     hm_notify_options options;
 
     hm_options_read(&options, sizeof options, given);
+    if (options.expire_seconds < 0)
+        return hm_fail(err, HM_INVALID, "a signal cannot be kept for ever; its expire is negative");
     if (options.expire_seconds > 0)
         r.keep_ms = hm_duration_from_seconds(options.expire_seconds);
     return hm_client_call_app(out, client, try_notify, &r, err);

@@ -41,6 +41,13 @@ hm_ask_kind hm_ask_named(hm_str name)
     return kind;
 }
 
+hm_ask hm_ask_of(hm_value asked)
+{
+    return (hm_ask){ hm_ask_named(hm_as_str(hm_get(asked, "kind"))),
+                     hm_as_str(hm_get(asked, "name")), hm_get(asked, "input"),
+                     hm_get(asked, "options") };
+}
+
 bool hm_ask_waits(hm_ask_kind kind)
 {
     return kinds[kind].waits;

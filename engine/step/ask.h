@@ -38,6 +38,9 @@ typedef struct hm_ask {
     hm_value input, options;
 } hm_ask;
 
+/* From {"kind", "name", "input", "options"}. */
+hm_ask hm_ask_of(hm_value asked);
+
 /* A refusal is HM_INVALID, and names the step. */
 bool hm_ask_check(const hm_ask *ask, hm_error *err);
 

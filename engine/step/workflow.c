@@ -275,6 +275,8 @@ static void end_waits(hm_function *function, bool all)
 
         if (!all && step.visit.activity->type != HM_HOOK)
             continue;
+        if (function->note.cancelled && record->child.ptr)
+            hm_cancel_child(&step.visit);
         hm_withdraw(&step.visit);
         hm_settle_step(&step, HM_NO_STR,
                        hm_error_json(turn->arena, HM_WITHDRAWN, HM_STR("its function returned")));
@@ -347,6 +349,16 @@ static void answer_caller(hm_function *hook, hm_str value, hm_str error)
     take_for_step(&visit, &response);
 }
 
+/* Nothing waits for it, so its failure would otherwise go unseen. */
+static void report_hook(const hm_function *hook, hm_str error)
+{
+    hm_turn *turn = hook->visit.turn;
+    hm_str why = hm_join(turn->arena, "a hook of job \"%S\", on %S, failed: %S", turn->draft->jid,
+                         hook->visit.entry->topic, error);
+
+    hm_emit(turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = why });
+}
+
 static void end_function(hm_function *function, hm_str value, hm_str error)
 {
     hm_life *life = &function->visit.turn->draft->life;
@@ -357,6 +369,8 @@ static void end_function(hm_function *function, hm_str value, hm_str error)
         end_job(function, value, error);
     else if (function->note.caller)
         answer_caller(function, value, error);
+    else if (error.ptr)
+        report_hook(function, error);
     if (function->number < life->main)
         drop_history(function); /* the workflow has continued as new since it began */
 }

@@ -214,9 +214,7 @@ static void count_in_digest(const hm_deed *step, int sign)
 bool hm_make_step(hm_function *function, hm_value asked)
 {
     hm_turn *turn = function->visit.turn;
-    const hm_ask ask = { hm_ask_named(hm_as_str(hm_get(asked, "kind"))),
-                         hm_as_str(hm_get(asked, "name")), hm_get(asked, "input"),
-                         hm_get(asked, "options") };
+    const hm_ask ask = hm_ask_of(asked);
     hm_error err;
 
     if (ask.kind == HM_ASK_KINDS || !makers[ask.kind] || !hm_ask_check(&ask, &err))

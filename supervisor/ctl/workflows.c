@@ -9,8 +9,6 @@ bool ctl_notify(hm_ctl *ctl, hm_error *err)
     int64_t keep_ms = ctl_number(ctl, OPT_EXPIRE, 0);
     ctl_data data;
 
-    if (ctl_option(ctl, OPT_EXPIRE) && keep_ms <= 0)
-        return hm_fail(err, HM_INVALID, "a signal's --expire must be above 0");
     return ctl_read_data(&data, ctl, ctl_arg(ctl, 1), "DATA", err) && ctl_connect(ctl, err) &&
            hm_notify(&ctl->result, ctl->client, ctl_arg(ctl, 0), data.text,
                      HM_OPTIONS(hm_notify_options, .expire_seconds = (double)keep_ms / 1000), err);

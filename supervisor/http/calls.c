@@ -80,6 +80,31 @@ bool http_signal(http_request *request, hm_error *err)
     return http_once(request, "signal", signal_once, err);
 }
 
+static bool send_notice(const char **out, hm_client *client, const http_request *request,
+                        hm_error *err)
+{
+    double seconds = (double)http_number(request, PARAM_EXPIRE, 0) / 1000;
+
+    return hm_notify(out, client, request->arg, http_data(request),
+                     HM_OPTIONS(hm_notify_options, .expire_seconds = seconds), err);
+}
+
+static bool notify_once(http_request *request, uint64_t seed, hm_error *err)
+{
+    return send_letter(request, seed, send_notice, err);
+}
+
+bool http_notify(http_request *request, hm_error *err)
+{
+    return http_once(request, "notify", notify_once, err);
+}
+
+bool http_hook(http_request *request, hm_error *err)
+{
+    return hm_hook(&request->result, request->client, request->arg, http_text(request, PARAM_NAME),
+                   http_data(request), err);
+}
+
 bool http_signal_all(http_request *request, hm_error *err)
 {
     return hm_signal_all(&request->result, request->client, request->arg, http_data(request),

@@ -25,6 +25,8 @@ typedef enum http_param_id {
     PARAM_PENDING,
     PARAM_SEARCH,
     PARAM_MARKER,
+    PARAM_RETRY,
+    PARAM_NAME,
     PARAM_TOPIC,
     PARAM_GUID,
     PARAM_STATE,

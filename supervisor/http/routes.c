@@ -5,7 +5,7 @@
 #define APP "/v1/apps/{app}"
 #define JOB APP "/jobs/{job}"
 
-#define START_PARAMS (PARAM(ID) | PARAM(EXPIRE) | PARAM(SEARCH) | PARAM(MARKER))
+#define START_PARAMS (PARAM(ID) | PARAM(EXPIRE) | PARAM(SEARCH) | PARAM(MARKER) | PARAM(RETRY))
 #define REPLY_PARAMS (PARAM(CODE) | PARAM(STATUS))
 
 #define READS .access = HTTP_READ, .pool = HTTP_READS
@@ -63,6 +63,13 @@ const http_route http_routes[] = {
       .takes = PARAM(QUERY) | PARAM(FACET), .needs = PARAM(QUERY),
       .summary = "signal every job that a stats query finds",
       .body = "Data", .result = "Object", .run = http_signal_all },
+    { "POST", APP "/notify/{id}", "notify", .takes = PARAM(EXPIRE), .keyed = true,
+      .summary = "send a signal to a workflow's condition",
+      .body = "Data", .result = "Sent", .run = http_notify },
+    { "POST", JOB "/hook", "hook", .pool = HTTP_COMMANDS,
+      .takes = PARAM(NAME), .needs = PARAM(NAME),
+      .summary = "start another function inside a workflow's job",
+      .body = "Data", .result = "JobId", .run = http_hook },
     { "POST", APP "/reply", "reply", .pool = HTTP_READS,
       .takes = PARAM(METADATA) | REPLY_PARAMS, .needs = PARAM(METADATA),
       .summary = "answer a task that its worker left open",

@@ -55,8 +55,8 @@ void http_refuse_route(http_request *request, const char *path, const hm_error *
 http_handler http_me, http_login, http_logout;
 
 /* calls.c */
-http_handler http_call, http_jobs, http_signal, http_signal_all, http_reply, http_interrupt,
-    http_cancel, http_stats, http_ids, http_dead_letters, http_throttle;
+http_handler http_call, http_jobs, http_signal, http_signal_all, http_notify, http_hook, http_reply,
+    http_interrupt, http_cancel, http_stats, http_ids, http_dead_letters, http_throttle;
 
 /* apps.c */
 http_handler http_apps, http_counts, http_check, http_deploy;

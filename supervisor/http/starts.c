@@ -67,6 +67,7 @@ static void submit(lane *l, seat *s)
         .expire_seconds = (double)http_number(request, PARAM_EXPIRE, 0) / HM_SECOND_MS,
         .pending_seconds = (double)http_number(request, PARAM_PENDING, 0) / HM_SECOND_MS,
         .search = http_text(request, PARAM_SEARCH), .marker = http_text(request, PARAM_MARKER),
+        .retry = http_text(request, PARAM_RETRY),
         .traceparent = hm_traceparent_if_valid(http_header(request, "traceparent")));
 
     if (s->seed)

@@ -47,6 +47,8 @@ static bool check(driver *d, const hm_outcome *outcome, hm_error *err)
 {
     hm_value data = hm_get(hm_json_read(hm_str_of(outcome->result), &d->scratch), "data");
 
+    if (hm_get(data, "response").type == HM_OBJECT) /* a workflow's */
+        data = hm_get(data, "response");
     if (outcome->failed)
         return hm_fail(err, HM_FAILED, "%s", outcome->error.message);
     if (outcome->tag >= d->times_us.count || !has_sums(d, data, (int64_t)outcome->tag + d->added) ||

@@ -13,6 +13,7 @@ from pathlib import Path
 import kinds
 from harness import Json, Redis, RedisError, System, descendants, eventually
 from proxy import Proxy
+from workflow_rig import VARIABLES, python
 
 POSTGRES_SOCKET = ".s.PGSQL.5432"
 
@@ -23,6 +24,8 @@ log = {{ level = "warn"; }};
 limits = {{ deliveries = 1000; }};
 workers = ({{ app = "{app}"; topic = "work"; command = {command}; protocol = "lines";
              concurrency = 256; }});
+workflows = ({{ app = "{app}"; name = [ "saga", "errand", "petition" ]; command = {functions};
+               env = {env}; concurrency = 2; }});
 """
 
 
@@ -52,7 +55,9 @@ class Hosts:
         self.journal = self.home.folder / "journal" if journal else Path(os.devnull)
         command = [sys.executable, "-I", str(Path(__file__).with_name("worker.py")),
                    str(self.journal)]
-        config = CONFIG.format(app=kinds.APP, retention=retention, command=json.dumps(command))
+        functions = python(Path(__file__).with_name("functions.py"))
+        config = CONFIG.format(app=kinds.APP, retention=retention, command=json.dumps(command),
+                               functions=json.dumps(functions), env=json.dumps(VARIABLES))
 
         self.home.configure(f'{config}redis = {{ fsync = "{fsync}"; }};\n'
                             "postgres = { enabled = true; };")

@@ -83,6 +83,11 @@ def graph(topic: str, activities: dict[str, Json], edges: dict[str, list[Json]] 
                             for source, targets in edges.items()}, **more}
 
 
+def function(name: str) -> Json:
+    """In place of a graph: one of functions.py."""
+    return {"subscribes": name}
+
+
 def word(job: Job, letter: str, status: str) -> Call:
     return Call("signal", "word", status, {"id": job.id, "letter": letter})
 
@@ -157,11 +162,17 @@ KINDS = [
 
     Kind(1, graph("stopped", {"vigil": hook(sleep="1h")}), lambda job: {"steps": 0}, error=410,
          calls=lambda job: [Call("interrupt", job.id)]),
+
+    Kind(3, function("saga"),
+         lambda job: {"response": {"n": job.n + 2, "same": True, "steps": 2}}, tasks=3),
+
+    Kind(1, function("petition"), lambda job: {"response": 1 - job.n}, tasks=1),
 ]
 
 
 def manifest(version: str) -> str:
-    graphs = [each for kind in KINDS for each in (kind.graph, *kind.helpers)]
+    graphs = [each for kind in KINDS for each in (kind.graph, *kind.helpers)
+              if "activities" in each]
     return json.dumps({"app": {"id": APP, "version": version, "settings": {"version": version},
                                "graphs": graphs}})
 

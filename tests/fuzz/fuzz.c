@@ -13,7 +13,7 @@ static const struct {
     { "config", fuzz_config }, { "control", fuzz_control },       { "cron", fuzz_cron },
     { "event", fuzz_event },   { "expression", fuzz_expression }, { "json", fuzz_json },
     { "line", fuzz_line },     { "manifest", fuzz_manifest },     { "time", fuzz_time },
-    { "url", fuzz_url },
+    { "url", fuzz_url },       { "workflow", fuzz_workflow },
 };
 
 hm_settings fuzz_settings(void)

@@ -11,14 +11,15 @@ import pytest
 from escalating import WITH_POSTGRES, operate, resolve, row_of, rows_of
 from flows import seconds
 from harness import ctl, eventually
-from workflow_rig import (ECHO, ENV, QUICKLY, entry, open_runs, outcome, python, run, skip_ahead,
-                          start, timers)
+from web import Api, listening
+from workflow_rig import (ECHO, ENV, QUICKLY, VARIABLES, entry, open_runs, outcome, python, run,
+                          skip_ahead, start, timers)
 
 COMMAND = python(Path(__file__).with_name("workflow_scripts.py"))
-CONFIG = WITH_POSTGRES + f"""
+CONFIG = WITH_POSTGRES + listening() + f"""
 redis = {{ fsync = "no"; }};
-workflows = ( {entry(app="wf", name=["script", "echo"], command=COMMAND, concurrency=2,
-                     env=[f"{name}={value}" for name, value in ENV.items()])} );
+workflows = ( {entry(app="wf", name=["script", "echo"], command=COMMAND, concurrency=3,
+                     env=VARIABLES)} );
 workers = ( {entry(app="wf", topic="echo", command=ECHO, protocol="lines", concurrency=64)} );
 """
 
@@ -26,6 +27,12 @@ workers = ( {entry(app="wf", topic="echo", command=ECHO, protocol="lines", concu
 @pytest.fixture
 def hub(shared):
     return shared.app("wf")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def silent(module_system):
+    """A job whose program hangs. Its ten seconds pass while the other tests run."""
+    return begin(module_system.app("wf"), "time.sleep(60)", "--retry", {"maximumAttempts": 0})
 
 
 def code(text, **more):
@@ -322,6 +329,17 @@ def test_hooks_have_their_own_history_and_share_the_entity(hub):
     assert hub.ctl("hook", jid, "echo", {}).error["code"] == 409
 
 
+def test_the_failure_of_a_hook_that_nothing_waits_for_is_a_dead_letter(hub):
+    api = Api.of(hub.system)
+    jid = api.post("/v1/apps/wf/start/script", code("return flow.condition(flow.id).result()"),
+                   retry='{"maximumAttempts": 0}')["jid"]
+    api.post(f"/v1/apps/wf/jobs/{jid}/hook", code("1 / 0"), name="script")
+    eventually(lambda: [each for each in hub.ok("dead-letters")
+                        if jid in each["reason"] and "597" in each["reason"]])
+    api.post(f"/v1/apps/wf/notify/{jid}", [1])
+    assert outcome(hub, jid) == [1]
+
+
 # The job's own data
 
 
@@ -403,16 +421,17 @@ def test_cancel_fails_the_present_wait_once_and_unhandled_is_598(hub):
     handled = begin(hub, """
         first = flow.activity("echo", 1).result()
         return [first, caught(flow.sleep("1h")), flow.condition("tidied").result()]""")
-    unhandled = begin(hub, "flow.condition('none', role='x').result()")
+    unhandled = begin(hub, "flow.child('script', data['child'], workflowId='nested').result()",
+                      child=code("flow.condition('none', role='x').result()"))
     open_runs(hub, handled, "wait")
-    row_of(hub.system, unhandled)
+    row_of(hub.system, "nested")
     for jid in (handled, handled, unhandled):
         hub.ok("cancel", jid)
     open_runs(hub, handled, "wait", "condition")
     hub.ok("notify", "tidied", 2)
     assert outcome(hub, handled) == [1, [598, "the workflow was cancelled"], 2]
-    assert outcome(hub, unhandled) == (598, "the workflow was cancelled")
-    row_of(hub.system, unhandled, "cancelled")
+    assert outcome(hub, unhandled) == outcome(hub, "nested") == (598, "the workflow was cancelled")
+    row_of(hub.system, "nested", "cancelled")
 
 
 def test_export_has_the_durable_shape(hub):
@@ -521,3 +540,20 @@ def test_a_crash_or_a_bad_line_discards_the_run(hub, text, reason):
     assert status == 597 and reason in message
     assert hub.worker("discarded").backlog() == 0
     assert run(hub, "echo", "well") == "well"
+
+
+def test_ten_seconds_of_silence_discard_the_run(hub, silent):
+    status, message = outcome(hub, silent)
+    assert status == 597 and "was silent for 10 s" in message
+
+
+def test_all_of_that_and_a_job_that_waits_in_every_way_leave_nothing_amiss(hub):
+    jid = begin(hub, """
+        idle = {"code": "flow.sleep('1h').result()"}
+        flow.all(flow.activity("nobody"), flow.child("script", idle),
+                 flow.exec_hook("script", idle), flow.condition("c", role="r", timeout="1h"))""")
+    rows = open_runs(hub, jid, "nobody", "script", "wait", "condition", "wait")
+    assert rows[0]["waiting_for"] == "no worker on nobody"
+    row_of(hub.system, jid)
+    diagnosis = hub.system.ctl("doctor")
+    assert diagnosis.status == 0, diagnosis.out

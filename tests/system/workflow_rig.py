@@ -8,6 +8,7 @@ from harness import ROOT, App, Json, System, eventually, program
 
 EXAMPLES = ROOT / "etc/examples/workflows"
 ENV = {"PYTHONPATH": str(EXAMPLES), "PYTHONDONTWRITEBYTECODE": "1"}
+VARIABLES = [f"{name}={value}" for name, value in ENV.items()]
 QUICKLY = {"initialInterval": "1ms", "maximumInterval": "5ms"}
 ECHO = ["sed", "-u", r's/,"metadata":.*/}/']  # a "lines" worker whose result is its input
 

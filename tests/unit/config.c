@@ -125,6 +125,19 @@ START_TEST(a_worker_has_defaults_and_may_serve_several_topics)
 }
 END_TEST
 
+START_TEST(a_workflow_goes_by_its_name_unless_a_worker_has_that)
+{
+    enter_folder();
+    load("workflows = ({ app = \"a\"; name = \"t\"; command = \"cat\"; },"
+         " { app = \"a\"; name = [\"u\", \"v\"]; command = \"cat\"; });"
+         "workers = ({" WORKER "});");
+    ck_assert_str_eq(config.workers.items[0].name, "workflow/t");
+    ck_assert_str_eq(config.workers.items[1].name, "u");
+    ck_assert_str_eq(config.workers.items[1].topics.items[1], "workflow/v");
+    ck_assert_int_eq(config.workers.items[1].protocol, HM_PROTOCOL_WORKFLOW);
+}
+END_TEST
+
 START_TEST(sizes_and_durations_are_numbers_or_text_with_units)
 {
     enter_folder();
@@ -172,6 +185,7 @@ START_TEST(a_wrong_setting_is_named_with_its_file_and_line)
         { "redis = { listen = \"7000\"; };", "must be ADDRESS:PORT" },
         { "workers = { };", "must be a list of groups" },
         { "workers = ({ app = \"x\"; topic = \"t\"; });", "no \"command\"" },
+        { "workflows = ({ app = \"x\"; command = \"c\"; });", "no \"name\"" },
         { "workers = ({ command = \"sh x\"; });", "a list of words" },
         { "workers = ({" WORKER "env = [\"A\"]; });", "NAME=VALUE" },
         { "workers = ({" WORKER "},\n{" WORKER "});", "h.conf:2: \"workers\" has two entries" },
@@ -291,6 +305,7 @@ Suite *hm_test_suite(void)
     return HM_SUITE("config", an_empty_file_describes_a_whole_system,
                     paths_are_relative_to_the_file_that_gives_them,
                     a_worker_has_defaults_and_may_serve_several_topics,
+                    a_workflow_goes_by_its_name_unless_a_worker_has_that,
                     sizes_and_durations_are_numbers_or_text_with_units,
                     a_wrong_setting_is_named_with_its_file_and_line, broken_syntax_hides_nothing,
                     an_include_keeps_its_own_lines_and_cannot_end_the_process,

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2, RUNS_AT_ONCE = 64 };
+enum { EXIT_USAGE = 2, RUNS_AT_ONCE = 256 };
 
 #define USAGE "usage: %s --app APP [-c FILE | --redis URL] [--namespace NAME]"
 
