@@ -101,6 +101,8 @@ static bool place_sockets(hm_config *config, hm_error *err)
                             (unsigned long long)hm_hash(hm_str_of(config->data_dir)))
                 .ptr;
     config->control_socket = hm_join(arena, "%s/run/control.sock", config->socket_dir).ptr;
+    config->status_socket = config->user ? hm_join(arena, "%s/status.sock", config->socket_dir).ptr
+                                         : config->control_socket;
     config->redis.socket = hm_join(arena, "%s/redis/redis.sock", config->socket_dir).ptr;
     return hm_config_check_socket_dir(config, err);
 }

@@ -87,7 +87,9 @@ typedef struct hm_config {
     } http;
     const char *socket_dir; /* data_dir, or a folder in /tmp where that is too long for a socket */
     const char *control_socket;
-    const char *user; /* whom the supervisor's children run as, or NULL */
+    const char
+        *status_socket; /* answers `ps` to `user`; without that setting, the control socket */
+    const char *user;   /* whom the supervisor's children run as, or NULL */
     hm_log_config log;
     int64_t hang_timeout_ms; /* of silence, before a child is replaced */
     hm_names apps;

@@ -87,6 +87,19 @@ bool hm_control_call(json_object **out, const hm_config *config, json_object *re
     return ok;
 }
 
+bool hm_control_status(json_object **out, const hm_config *config, int64_t timeout_ms,
+                       hm_error *err)
+{
+    json_object *request = json_tokener_parse("{\"command\":\"ps\"}");
+    hm_config other = *config;
+
+    other.control_socket = config->status_socket;
+
+    bool ok = hm_control_call(out, &other, request, timeout_ms, err);
+    json_object_put(request);
+    return ok;
+}
+
 static const char *keep(hm_config *config, json_object *servers, const char *name)
 {
     const char *text = json_object_get_string(json_object_object_get(servers, name));

@@ -39,6 +39,10 @@ struct json_object;
 bool hm_control_call(struct json_object **out, const hm_config *config, struct json_object *request,
                      int64_t timeout_ms, hm_error *err);
 
+/* `ps`, for a child of the supervisor, which may run as a user who cannot reach the socket. */
+bool hm_control_status(struct json_object **out, const hm_config *config, int64_t timeout_ms,
+                       hm_error *err);
+
 /*
  * For a file that is refused, such as one that is half edited: finds the supervisor that is running
  * on it, and fills in which servers that uses. The caller frees *out, whatever the result.

@@ -15,7 +15,7 @@ enum { MAX_CALLERS = 128, MAX_REQUEST = 65536, PATIENCE_MS = 10000, ACCEPT_PAUSE
 
 struct caller {
     enum { FREE, READING, WAITING, WRITING } state;
-    hm_supervisor *supervisor;
+    hm_listener *listener;
     int fd;
     hm_buf text;         /* the request, and then what is left of the answer */
     int64_t deadline_ms; /* for reading or writing */
@@ -25,6 +25,7 @@ struct caller {
 
 struct hm_listener {
     hm_supervisor *supervisor;
+    bool status_only;
     struct sockaddr_un address;
     int fd;
     int64_t paused_until_ms;
@@ -97,7 +98,8 @@ static void read_request(void *subject)
     hm_buf_add(&caller->text, (hm_str){ bytes, (size_t)count });
     if (!memchr(bytes, '\n', (size_t)count))
         return;
-    if (hm_request_run(&caller->result, &caller->when, caller->supervisor, caller->text.ptr, &err))
+    if (hm_request_run(&caller->result, &caller->when, caller->listener->supervisor,
+                       caller->text.ptr, caller->listener->status_only, &err))
         caller->state = WAITING;
     else
         refuse(caller, &err);
@@ -116,7 +118,7 @@ static bool on_course(const hm_table *table, hm_error *err)
 
 static void end_wait_if_due(struct caller *caller)
 {
-    const hm_table *table = &caller->supervisor->table;
+    const hm_table *table = &caller->listener->supervisor->table;
     hm_error err;
 
     if (caller->when == HM_AT_EXIT)
@@ -163,12 +165,14 @@ static void accept_caller(void *subject)
     if (fd < 0)
         listener->paused_until_ms = hm_monotonic_ms() + ACCEPT_PAUSE_MS;
     else
-        *place = (struct caller){ READING, listener->supervisor, fd,
+        *place = (struct caller){ READING, listener, fd,
                                   .deadline_ms = hm_monotonic_ms() + PATIENCE_MS };
 }
 
 void hm_listener_tend(hm_listener *listener, hm_poller *poller)
 {
+    if (!listener)
+        return;
     for (size_t i = 0; i < MAX_CALLERS; i++) {
         if (listener->callers[i].state != FREE)
             tend_caller(&listener->callers[i], poller);
@@ -179,9 +183,8 @@ void hm_listener_tend(hm_listener *listener, hm_poller *poller)
         hm_poller_watch(poller, listener->fd, POLLIN, accept_caller, listener);
 }
 
-bool hm_listener_open(hm_listener **out, hm_supervisor *supervisor, hm_error *err)
+static bool listen_on(hm_listener **out, hm_supervisor *supervisor, const char *path, hm_error *err)
 {
-    const char *path = supervisor->table.plan->config.control_socket;
     hm_listener *listener = *out = hm_calloc(1, sizeof(*listener));
 
     listener->supervisor = supervisor;
@@ -194,6 +197,27 @@ bool hm_listener_open(hm_listener **out, hm_supervisor *supervisor, hm_error *er
         chmod(path, 0600) != 0 || listen(listener->fd, SOMAXCONN) != 0)
         return hm_fail(err, HM_FAILED, "cannot listen on %s: %s", path, strerror(errno));
     return true;
+}
+
+bool hm_listener_open(hm_listener **out, hm_supervisor *supervisor, hm_error *err)
+{
+    return listen_on(out, supervisor, supervisor->table.plan->config.control_socket, err);
+}
+
+bool hm_listener_open_status(hm_listener **out, hm_supervisor *supervisor, hm_error *err)
+{
+    hm_config *config = &supervisor->table.plan->config;
+    hm_account user;
+
+    if (!config->user)
+        return true;
+    if (!hm_account_find(&user, config->user, &config->arena, err) ||
+        !listen_on(out, supervisor, config->status_socket, err))
+        return false;
+    (*out)->status_only = true;
+    return lchown(config->status_socket, user.uid, (gid_t)-1) == 0 ||
+           hm_fail(err, HM_FAILED, "cannot give %s to \"%s\": %s", config->status_socket,
+                   config->user, strerror(errno));
 }
 
 void hm_listener_close(hm_listener *listener)

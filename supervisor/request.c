@@ -159,7 +159,7 @@ static const struct command {
 };
 
 static bool dispatch(json_object **result, hm_answer_time *when, hm_supervisor *self,
-                     json_object *request, hm_error *err)
+                     json_object *request, bool status_only, hm_error *err)
 {
     const char *name = json_object_get_string(json_object_object_get(request, "command"));
 
@@ -169,6 +169,8 @@ static bool dispatch(json_object **result, hm_answer_time *when, hm_supervisor *
          command++) {
         if (strcmp(command->name, name) != 0)
             continue;
+        if (status_only && command->run != run_ps)
+            return hm_fail(err, HM_INVALID, "this socket answers only \"ps\"");
         if (command->when == HM_WHEN_READY && self->table.phase != HM_RUNNING)
             return hm_fail(err, HM_UNAVAILABLE, "the supervisor is stopping");
         *when = command->when;
@@ -178,10 +180,10 @@ static bool dispatch(json_object **result, hm_answer_time *when, hm_supervisor *
 }
 
 bool hm_request_run(json_object **result, hm_answer_time *when, hm_supervisor *supervisor,
-                    const char *text, hm_error *err)
+                    const char *text, bool status_only, hm_error *err)
 {
     json_object *request = json_tokener_parse(text);
-    bool ok = dispatch(result, when, supervisor, request, err);
+    bool ok = dispatch(result, when, supervisor, request, status_only, err);
 
     json_object_put(request);
     return ok;

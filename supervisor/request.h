@@ -11,6 +11,6 @@ typedef enum hm_answer_time { HM_AT_ONCE, HM_WHEN_READY, HM_AT_EXIT } hm_answer_
 
 /* Carries out a request's text. The caller puts *result. */
 bool hm_request_run(struct json_object **result, hm_answer_time *when, hm_supervisor *supervisor,
-                    const char *text, hm_error *err);
+                    const char *text, bool status_only, hm_error *err);
 
 #endif

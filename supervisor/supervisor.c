@@ -99,7 +99,7 @@ static void announce_if_ready(hm_supervisor *self)
     hm_log(HM_INFO, "ready, with %d process%s", count, count == 1 ? "" : "es");
 }
 
-static void run(hm_supervisor *self, hm_listener *listener)
+static void run(hm_supervisor *self, hm_listener *listener, hm_listener *status)
 {
     hm_poller poller = { 0 };
 
@@ -110,6 +110,7 @@ static void run(hm_supervisor *self, hm_listener *listener)
             break;
         announce_if_ready(self);
         hm_listener_tend(listener, &poller);
+        hm_listener_tend(status, &poller);
         hm_notify_watchdog(&self->notifier, &poller);
         if (hm_log_flush())
             hm_poller_wake_at(&poller, hm_monotonic_ms() + LOG_RETRY_MS);
@@ -122,11 +123,12 @@ bool hm_supervise(hm_plan *plan, hm_error *err)
 {
     hm_supervisor self = { .table = { .plan = plan }, .signal_fd = -1 };
     const hm_config *config = &plan->config;
-    hm_listener *listener = NULL;
+    hm_listener *listener = NULL, *status = NULL;
     int lock_fd = -1;
     bool ok = watch_signals(&self, err) && hm_datadir_take(&lock_fd, config, err) &&
               hm_datadir_prepare(plan, err) && hm_log_open("supervisor", &config->log, err) &&
-              hm_plan_prepare(plan, NULL, err) && hm_listener_open(&listener, &self, err);
+              hm_plan_prepare(plan, NULL, err) && hm_listener_open(&listener, &self, err) &&
+              hm_listener_open_status(&status, &self, err);
 
     if (ok) {
         hm_notifier_init(&self.notifier);
@@ -134,9 +136,10 @@ bool hm_supervise(hm_plan *plan, hm_error *err)
         hm_log(HM_INFO, "hotmesh %s is starting, with %s and data in %s", hm_version(),
                config->path, config->data_dir);
         hm_plan_warn(plan);
-        run(&self, listener);
+        run(&self, listener, status);
         hm_log(HM_INFO, "stopped");
     }
+    hm_listener_close(status);
     hm_listener_close(listener);
     hm_datadir_release(lock_fd, &self.table.plan->config);
     hm_plan_free(self.table.plan);

@@ -261,11 +261,9 @@ static void add_process(hm_reading *out, json_object *row)
 
 bool hm_read_supervisor(hm_reading *out, const hm_config *config, hm_error *err)
 {
-    json_object *request = json_tokener_parse("{\"command\":\"ps\"}"), *answer;
-    bool ok = hm_control_call(&answer, config, request, SUPERVISOR_MS, err);
+    json_object *answer;
 
-    json_object_put(request);
-    if (!ok)
+    if (!hm_control_status(&answer, config, SUPERVISOR_MS, err))
         return false;
 
     json_object *rows = json_object_object_get(answer, "processes");

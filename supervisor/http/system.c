@@ -65,18 +65,15 @@ bool http_summary(http_request *request, hm_error *err)
 
 bool http_processes(http_request *request, hm_error *err)
 {
-    json_object *question = json_object_new_object(), *answer = NULL;
+    json_object *answer;
+    bool ok = hm_control_status(&answer, request->server->config, 5 * HM_SECOND_MS, err);
 
-    json_object_object_add(question, "command", json_object_new_string("ps"));
-
-    bool ok = hm_control_call(&answer, request->server->config, question, 5 * HM_SECOND_MS, err);
     if (ok) {
         const char *list = json_object_to_json_string(json_object_object_get(answer, "processes"));
 
         http_result(request, hm_json_read(hm_str_of(list), &request->arena));
     }
     json_object_put(answer);
-    json_object_put(question);
     return ok;
 }
 

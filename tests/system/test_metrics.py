@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -220,3 +221,14 @@ def test_a_silent_collector_costs_only_spans_and_they_are_counted(new_system):
             {span["spanId"] for span in collector.spans})
     finally:
         collector.close()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_an_unprivileged_http_role_sees_the_processes_but_cannot_steer_them(new_system):
+    system = new_system(listening() + 'user = "nobody";').start()
+    assert Scrape(system)("restarts_total", role="engine") == 0
+    assert "engine" in {row["role"] for row in Api.of(system).call("GET", "/v1/processes").json}
+    with socket.socket(socket.AF_UNIX) as caller:
+        caller.connect(str(system.folder / "data/status.sock"))
+        caller.sendall(b'{"command": "stop"}\n')
+        assert "only" in json.loads(caller.recv(4096))["error"]["message"]
