@@ -19,8 +19,8 @@ from functools import partial
 from pathlib import Path
 
 from calls import Client
-from harness import RedisError, descendants, eventually
-from hosts import Hosts
+from harness import RedisError, alive, descendants, eventually
+from hosts import PATIENCE, Hosts, role_of
 from kinds import VERSIONS
 from ledger import Ledger
 from traffic import spawn
@@ -43,7 +43,7 @@ class Scene:
 
     def victim(self, role: str) -> int:
         """Caught at work, unless it is long idle."""
-        pid = self.dice.choice(eventually(lambda: self.hosts.pids(role), f"a {role}", 120))
+        pid = self.dice.choice(eventually(lambda: self.hosts.pids(role), f"a {role}", PATIENCE))
         deadline = time.monotonic() + 0.3
         while "R" not in states(pid) and time.monotonic() < deadline:
             time.sleep(0.0005)
@@ -65,6 +65,11 @@ def send(pids: list[int], number: signal.Signals) -> None:
             os.kill(pid, number)
 
 
+def await_death(pid: int) -> None:
+    """Or the next fault could take a dying server for a sound one."""
+    eventually(lambda: not alive(pid), f"process {pid} to end", PATIENCE)
+
+
 @contextmanager
 def frozen(pids: list[int]) -> Iterator[None]:
     send(pids, signal.SIGSTOP)
@@ -75,7 +80,8 @@ def frozen(pids: list[int]) -> Iterator[None]:
 
 
 def kill(role: str, scene: Scene, how: signal.Signals = signal.SIGKILL) -> None:
-    send([scene.victim(role)], how)
+    send([pid := scene.victim(role)], how)
+    await_death(pid)
 
 
 def kill_command(scene: Scene) -> None:
@@ -83,7 +89,7 @@ def kill_command(scene: Scene) -> None:
 
 
 def kill_backend(scene: Scene) -> None:
-    backends = eventually(lambda: descendants(scene.victim("postgres")), "a backend", 120)
+    backends = eventually(lambda: descendants(scene.victim("postgres")), "a backend", PATIENCE)
     send([scene.dice.choice(backends)], signal.SIGKILL)
 
 
@@ -94,7 +100,10 @@ def freeze(role: str, scene: Scene) -> None:
 
 def kill_supervisor(name: str, scene: Scene) -> None:
     host = getattr(scene.hosts, name)
+    servers = [pid for pid in descendants(host.supervisor.pid) if role_of(pid) == "redis"]
     host.kill()
+    for pid in servers:
+        await_death(pid)
     scene.linger(0, 0.5 if name == "home" else 5)
     host.start(wait=False)
 
@@ -136,32 +145,32 @@ def restore_redis(scene: Scene) -> None:
         shutil.rmtree(files)
         copy.rename(files)
         send([pid], signal.SIGKILL)
+        await_death(pid)
 
 
-def limit_files(pids: list[int], size: str) -> None:
-    """As the process's own user, which takes no privilege."""
-    for pid in pids:
-        with suppress(FileNotFoundError, ProcessLookupError):
-            owner = os.stat(f"/proc/{pid}")
-            subprocess.run(["prlimit", f"--pid={pid}", f"--fsize={size}:"], user=owner.st_uid,
-                           group=owner.st_gid, stderr=subprocess.DEVNULL, check=False)
+def limit_files(pids: list[int], size: str, owner: os.stat_result) -> None:
+    """As the user that they run as, which needs no privilege. Some may have ended."""
+    subprocess.run(["xargs", "-r", "-n", "1", "prlimit", f"--fsize={size}:", "--pid"], check=False,
+                   input=" ".join(map(str, pids)).encode(), stderr=subprocess.DEVNULL,
+                   user=owner.st_uid, group=owner.st_gid)
 
 
 def fill_disk(server: str, scene: Scene) -> None:
     """The server can write no further, so Redis's last write is torn. A successor fares alike."""
-    def processes() -> list[int]:
-        return [each for pid in scene.hosts.pids(server) for each in (pid, *descendants(pid))]
+    def limit(size: str) -> None:
+        for pid in scene.hosts.pids(server):
+            limit_files([pid], size, folder.stat())  # before its children are listed
+            limit_files(descendants(pid), size, folder.stat())
 
     scene.victim(server)
-    files = (scene.hosts.home.folder / "data" / server).glob("appendonlydir/*.incr.aof")
-    room = 0
+    folder, room = scene.hosts.home.folder / "data" / server, 0
     with suppress(FileNotFoundError):
-        room = sum(file.stat().st_size + scene.dice.randrange(8192) for file in files)
+        room = sum(file.stat().st_size + scene.dice.randrange(8192)
+                   for file in folder.glob("appendonlydir/*.incr.aof"))
     for _ in range(3):
-        limit_files(processes(), str(room))
+        limit(str(room))
         scene.linger(0.2, 0.4)
-    for _ in range(2):  # the second time for what was forked during the first
-        limit_files(processes(), "unlimited")
+    limit("unlimited")
 
 
 def cut(server: str, scene: Scene) -> None:
@@ -254,7 +263,7 @@ class Storm:
     def end(self) -> None:
         self._calm.set()
         for thread in self._threads:
-            thread.join(180)
+            thread.join(2 * PATIENCE)
             if thread.is_alive():
                 self._ledger.problems.append("a fault has not ended")
                 return

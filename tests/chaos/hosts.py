@@ -16,6 +16,7 @@ from proxy import Proxy
 from workflow_rig import VARIABLES, python
 
 POSTGRES_SOCKET = ".s.PGSQL.5432"
+PATIENCE = 120  # seconds, for a server or a role to come back
 
 # So many deliveries that no task is ever blamed for its workers' deaths.
 CONFIG = """engine = {{ processes = 1; }};
@@ -94,4 +95,4 @@ class Hosts:
                 self.redis("DBSIZE")
                 return int(self.redis("INFO", "server").split("process_id:")[1].split()[0])
             return 0
-        return eventually(pid, "Redis to answer", timeout=120)
+        return eventually(pid, "Redis to answer", PATIENCE)

@@ -43,5 +43,5 @@ def verdict(hosts: Hosts, ledger: Ledger, history: list[str]) -> bool:
     print(*ledger.problems[:10], sep="\n")
     for job in sorted(ledger.open.copy(), key=lambda job: job.n)[:3]:
         print("still open:", hosts.home.ctl("describe", job.id).out.strip())
-    print(f"FAILED with {len(ledger.problems)} problems; the logs and Redis's files are in {folder}")
+    print(f"FAILED with {len(ledger.problems)} problems; the logs and Redis's data are in {folder}")
     return False

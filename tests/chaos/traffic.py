@@ -13,7 +13,7 @@ from kinds import KINDS, Job
 from ledger import Ledger
 
 BATCH = 25
-MOST_OPEN = 3000
+MOST_OPEN = 5000
 STRANDED_SECONDS = 60  # with no job ending
 
 
