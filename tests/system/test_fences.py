@@ -1,4 +1,4 @@
-"""A commit that comes too late, or to a Redis that has gone back, is refused. A proxy holds it up."""
+"""A commit that comes too late, or to a Redis that has gone back, is refused."""
 
 import json
 
@@ -36,6 +36,9 @@ class Rig(Commands):
         self.ok("start", "chain", {"n": MARK}, "--id", "held")
         return eventually(lambda: self.proxy.trapped, "the commit")
 
+    def holder(self):
+        return self.redis.call("HGET", LEASE, "holder")
+
     def jobs_with_tasks(self):
         eventually(self.worker.backlog, "a task")
         return sorted(self.worker.take().metadata["jid"] for _ in range(self.worker.backlog()))
@@ -53,7 +56,9 @@ def test_a_dead_engines_commit_is_refused_though_the_cursor_is_as_it_left_it(fen
     link = fenced.hold_a_commit()
     kill(fenced.system.pids("engine")[0])
     eventually(fenced.worker.backlog, "the next engine to send the task")
-    fenced.system.ok("restart", "engine")  # a new tenure begins with the same cursor
+    second = fenced.holder()
+    fenced.system.ok("restart", "engine")
+    eventually(lambda: fenced.holder() != second, "a third tenure, which begins as the first did")
 
     link.open.set()
     eventually(lambda: link not in fenced.proxy.links, "Redis to have run all that was held")
@@ -74,7 +79,7 @@ def test_an_engine_whose_redis_goes_back_unnoticed_skips_no_event(fenced):
 
 def test_a_refused_commit_rings_the_doorbell_and_is_made_again(fenced):
     link = fenced.hold_a_commit()
-    bell = "hmsh:_:bell:" + fenced.redis.call("HGET", LEASE, "holder")
+    bell = "hmsh:_:bell:" + fenced.holder()
     fenced.redis.call("DEL", bell)
     fenced.redis.call("HSET", LEASE, "token", "another's")
 
