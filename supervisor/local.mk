@@ -17,7 +17,7 @@ hotmesh_supervisor_SOURCES = \
 	supervisor/postgres_cluster.c supervisor/postgres_cluster.h \
 	supervisor/postgres_server.c \
 	supervisor/program.c supervisor/program.h \
-	supervisor/redis_server.c \
+	supervisor/redis_file.c supervisor/redis_file.h supervisor/redis_server.c \
 	supervisor/reload.c \
 	supervisor/request.c supervisor/request.h \
 	supervisor/role.c supervisor/role.h \

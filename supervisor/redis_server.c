@@ -3,6 +3,7 @@
  * and on no command line.
  */
 #include "supervisor/program.h"
+#include "supervisor/redis_file.h"
 #include "supervisor/role.h"
 
 #include <errno.h>
@@ -60,6 +61,9 @@ static void write_settings(hm_buf *text, const hm_config *config)
 
 static bool exec_redis(const char *program, const hm_config *config, hm_error *err)
 {
+    if (!hm_redis_file_mend(err))
+        return false;
+
     hm_buf text = { 0 };
     int fd = memfd_create("redis.conf", MFD_CLOEXEC);
 

@@ -13,7 +13,8 @@ from ledger import Ledger
 
 # Of our own processes, only a SIGKILL is expected.
 MISHAP = re.compile(r"supervisor\[\d+\]: (?!redis|postgres).* "
-                    r"(exited with status|hung,|was killed by signal (?!9 ))|Redis refused part")
+                    r"(exited with status|hung,|was killed by signal (?!9 ))"
+                    r"|Redis refused part|== CRITICAL ==")
 
 
 def tasks(hosts: Hosts, ledger: Ledger, jobs: list[Job]) -> Iterator[str]:
