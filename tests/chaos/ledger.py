@@ -18,7 +18,7 @@ from kinds import Job, is_right
 
 class Ledger:
     def __init__(self) -> None:
-        self.open: set[Job] = set()
+        self.open: dict[Job, float] = {}  # each with the time of its start
         self.ended: Counter[str] = Counter()
         self.problems: list[str] = []
         self.replayed: set[str] = set()  # jobs that were open when Redis went back
@@ -32,11 +32,14 @@ class Ledger:
 
     def start(self, client: Client, jobs: list[Job]) -> None:
         with self._calling():
-            self.open.update(jobs)
+            self.open.update(dict.fromkeys(jobs, time.monotonic()))
             self._insist(client, [job.start() for job in jobs])
             for job in jobs:
                 for call in job.kind.calls(job):
                     self._insist(client, [call])
+
+    def longest_open(self) -> float:
+        return time.monotonic() - min(self.open.copy().values(), default=time.monotonic())
 
     def _insist(self, client: Client, calls: list[Call]) -> None:
         """A full Redis refuses a start, even one that it stored on a try whose reply was lost."""
@@ -71,7 +74,7 @@ class Ledger:
             return False
         elif not is_right(job, state):
             self.problems.append(f"job {job.id} is wrong: {state}")
-        self.open.remove(job)
+        del self.open[job]
         self.ended[job.kind.topic] += 1
         self.settled(job)
         return True
