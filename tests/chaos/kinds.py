@@ -153,11 +153,11 @@ KINDS = [
                               "ignored": hook({"began": "{plea.output.metadata.ac}"})}),
          lambda job: {"steps": 1}, holds=slept_enough),
 
-    Kind(4, graph("limited", {"turnstile": {**task("limited", failures=1), "retry": {"503": [1]},
-                                            "concurrency": {"limit": 4},
+    Kind(2, graph("limited", {"turnstile": {**task("limited", failures=1), "retry": {"503": [1]},
+                                            "concurrency": {"limit": 24},
                                             "rate": {"limit": 10, "per": "100ms"}}},
                   concurrency={"limit": 2,
-                               "key": pipe("bitwise.and", "{limited.output.data.n}", 3)}),
+                               "key": pipe("bitwise.and", "{limited.output.data.n}", 15)}),
          lambda job: {"steps": 1, "n": job.n + 1}, tasks=1),
 
     Kind(1, graph("stopped", {"vigil": hook(sleep="1h")}), lambda job: {"steps": 0}, error=410,
