@@ -37,6 +37,11 @@ static bool interrupt(const char **out, driver *self, const call *c, hm_error *e
     return hm_interrupt(out, self->client, c->target, NULL, err);
 }
 
+static bool cancel(const char **out, driver *self, const call *c, hm_error *err)
+{
+    return hm_cancel(out, self->client, c->target, NULL, err);
+}
+
 static bool read_state(const char **out, driver *self, const call *c, hm_error *err)
 {
     return hm_state(out, self->client, c->target, err);
@@ -51,10 +56,8 @@ static const struct verb {
     const char *name;
     bool (*run)(const char **out, driver *self, const call *c, hm_error *err);
 } verbs[] = {
-    { "signal", send_signal },
-    { "interrupt", interrupt },
-    { "state", read_state },
-    { "escalation", operate },
+    { "signal", send_signal }, { "interrupt", interrupt }, { "cancel", cancel },
+    { "state", read_state },   { "escalation", operate },
 };
 
 static const char *refusal(driver *self, const hm_error *err)

@@ -16,6 +16,7 @@ from load import rule
 APP = "chaos"
 VERSIONS = ("1", "2")
 NAP = 0.25
+ITEMS = [10, 20, 30]
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,41 @@ def function(name: str) -> Json:
     return {"subscribes": name}
 
 
+def when(to: str, condition: Json) -> Json:
+    return {"to": to, "conditions": {"match": [{"expected": True, "actual": condition}]}}
+
+
+def cycle(source: str, ancestor: str) -> Json:
+    return {"type": "cycle", "ancestor": ancestor, "input": task(source)["input"]}
+
+
+def before_step(number: int) -> Json:
+    return pipe("conditional.less_than", "{$job.data.steps}", number)
+
+
+def for_each(activity: Json) -> Json:
+    """Works on each of ITEMS, two at a time, and keeps the results under their positions."""
+    results = {f"n{at}": f"{{$self.output.data.items.{at}.n}}" for at in range(len(ITEMS))}
+    return {**activity, "each": {"items": ITEMS, "concurrency": 2}, "job": counted(**results),
+            "input": {"maps": {**activity["input"]["maps"], "n": "{$item}"}}}
+
+
+def in_order(job: Job) -> Json:
+    return {"steps": 1, **{f"n{at}": item + 1 for at, item in enumerate(ITEMS)}}
+
+
+def undoable(activity: Json) -> Json:
+    return {**activity, "compensate": {"topic": "work"}}
+
+
+def all_undone(result: Json) -> bool:
+    return "uncompensated" not in json.loads(result["metadata"]["err"])
+
+
+def tries(count: int) -> Json:
+    return {"maximumAttempts": count, "initialInterval": "20ms", "backoffCoefficient": 1}
+
+
 def word(job: Job, letter: str, status: str) -> Call:
     return Call("signal", "word", status, {"id": job.id, "letter": letter})
 
@@ -114,12 +150,8 @@ KINDS = [
          helpers=[graph("kid", {"chore": task("kid")})]),
 
     Kind(5, graph("loop", {"round": hook(output=task("loop")["input"]), "lap": task("round"),
-                           "again": {"type": "cycle", "ancestor": "round",
-                                     "input": task("lap")["input"]}},
-                  {"loop": ["round"], "round": ["lap"], "lap": [{"to": "again", "conditions": {
-                      "match": [{"expected": True,
-                                 "actual": pipe("conditional.less_than", "{$job.data.steps}", 2)}]
-                  }}]}),
+                           "again": cycle("lap", "round")},
+                  {"loop": ["round"], "round": ["lap"], "lap": [when("again", before_step(2))]}),
          lambda job: {"steps": 3, "n": job.n + 3}, tasks=3),
 
     Kind(5, graph("retried", {"shaky": {**task("retried", failures=2), "retry": {"503": [2]}}}),
@@ -159,6 +191,62 @@ KINDS = [
                   concurrency={"limit": 2,
                                "key": pipe("bitwise.and", "{limited.output.data.n}", 15)}),
          lambda job: {"steps": 1, "n": job.n + 1}, tasks=1),
+
+    Kind(2, graph("joined", {"left": task("joined"), "right": task("joined"), "both": {
+        **task("left", n=pipe("math.add", "{left.output.data.n}", "{right.output.data.n}")),
+        "join": "all"}}, {"joined": ["left", "right"], "left": ["both"], "right": ["both"]}),
+         lambda job: {"steps": 3, "n": 2 * job.n + 3}, tasks=3),
+
+    Kind(2, graph("raced", {"hare": task("raced"), "tortoise": task("raced"),
+                            "tape": {**task("raced"), "join": "any"}},
+                  {"raced": ["hare", "tortoise"], "hare": ["tape"], "tortoise": ["tape"]}),
+         lambda job: {"steps": 3, "n": job.n + 1}, tasks=3),
+
+    Kind(1, graph("braid", {"part": hook(output=task("braid")["input"]), "over": task("part"),
+                            "under": task("part"), "knot": {**task("under"), "join": "all"},
+                            "onward": cycle("knot", "part")},
+                  {"braid": ["part"], "part": ["over", "under"], "over": ["knot"],
+                   "under": ["knot"], "knot": [when("onward", before_step(3))]}),
+         lambda job: {"steps": 6, "n": job.n + 4}, tasks=6),
+
+    Kind(2, graph("detour", {"open": task("detour"), "shut": task("detour"),
+                             "bridge": {**task("open"), "join": "all"},
+                             "town": {**task("open"), "join": "any"}},
+                  {"detour": ["open", when("shut", False)], "open": ["bridge", "town"],
+                   "shut": ["bridge"], "bridge": ["town"]}),
+         lambda job: {"steps": 2, "n": job.n + 2}, tasks=2),
+
+    Kind(2, graph("list", {"items": {**for_each(task("list", failures=1)), "retry": tries(2)}}),
+         in_order, tasks=len(ITEMS)),
+
+    Kind(1, graph("brood", {"kids": for_each(child("brood", "kid"))}), in_order, tasks=len(ITEMS)),
+
+    # A fault can make any try late, so there is no end to them.
+    Kind(2, graph("tardy", {"dawdle": {**task("tardy", delay=1.2), "timeout": 1,
+                                       "retry": tries(1000)}}),
+         lambda job: {"steps": 1, "n": job.n + 1}, tasks=1),
+
+    Kind(1, graph("unserved", {"plead": {**task("unserved"), "topic": "nobody", "timeout": NAP,
+                                         "retry": tries(2)}}),
+         lambda job: {"steps": 1}, error=504),
+
+    Kind(1, graph("expired", {"linger": hook(sleep="1h")}, timeout=NAP),
+         lambda job: {"steps": 0}, error=504),
+
+    Kind(1, graph("undone", {"one": undoable(task("undone")),
+                             "many": undoable(for_each(task("one"))),
+                             "ruin": task("one", failures=1)},
+                  {"undone": ["one"], "one": ["many", "ruin"]}),
+         lambda job: {"steps": 3}, tasks=2 * (1 + len(ITEMS)) + 1, error=503, holds=all_undone),
+
+    Kind(2, graph("refused", {"deed": undoable(task("refused")), "idle": hook(sleep="1h"),
+                              "regret": {"type": "interrupt", "compensate": True}},
+                  {"refused": ["deed", "idle"], "deed": ["regret"]}),
+         lambda job: {"steps": 1}, tasks=2, error=410, holds=all_undone),
+
+    Kind(1, graph("cancelled", {"minder": child("cancelled", "dozer")}), lambda job: {}, error=410,
+         calls=lambda job: [Call("cancel", job.id)],
+         helpers=[graph("dozer", {"doze": hook(sleep="1h")})]),
 
     Kind(1, graph("stopped", {"vigil": hook(sleep="1h")}), lambda job: {"steps": 0}, error=410,
          calls=lambda job: [Call("interrupt", job.id)]),

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The load's `lines` worker. It adds one to `n`, after failing the first `failures` attempts.
 
+Its first attempt takes `delay` seconds more. A compensation is served as the task that it undoes.
+
 usage: worker.py JOURNAL, to which it appends "JOB KEY ATTEMPT" for each task that it is given
 """
 
@@ -35,9 +37,10 @@ def serve(journal: int) -> None:
                 return
             *lines, rest = (rest + more).split(b"\n")
             for task in map(json.loads, lines):
-                line = f"{task['data']['id']} {task['key']} {task['attempt']}\n"
-                os.write(journal, line.encode())
-                heapq.heappush(due, (time.monotonic() + random.random() * LONGEST_TASK,
+                data = task["data"] = task["data"].get("input", task["data"])
+                os.write(journal, f"{data['id']} {task['key']} {task['attempt']}\n".encode())
+                delay = data.get("delay", 0) if task["attempt"] == 1 else 0
+                heapq.heappush(due, (time.monotonic() + delay + random.random() * LONGEST_TASK,
                                      reply_to(task)))
         while due and due[0][0] <= time.monotonic():
             sys.stdout.buffer.write(heapq.heappop(due)[1])
