@@ -48,16 +48,11 @@ def test_it_is_a_schema_and_describes_every_key():
 
 def test_it_has_the_keys_that_the_compiler_has():
     tables, kinds = key_tables(), [set(properties) for properties in objects(SCHEMA)]
-    awaited = set(re.findall(r'\{ "[\w ]+", "(\w+)" \}', COMPILER))
-    unread = [set(SCHEMA["definitions"][name]["properties"]) - {"$ref"}
-              for key, name in [("each", "each"), ("compensate", "compensation"),
-                                ("concurrency", "concurrency"), ("rate", "rate")] if key in awaited]
     assert len(tables) > 15
     for table in tables:
-        assert any(table <= kind <= table | awaited for kind in kinds), f"no object has {table}"
+        assert table in kinds, f"no object has {table}"
     for kind in kinds:  # one table may serve two kinds of object, as for concurrency and rate
-        assert kind in unread or any(kind <= table | awaited for table in tables), \
-            f"no table has {kind}"
+        assert any(kind <= table for table in tables), f"no table has {kind}"
 
 
 def test_the_repositorys_manifests_fit():
