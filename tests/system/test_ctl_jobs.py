@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from escalating import WITH_POSTGRES, resolve, row_of
-from harness import PATIENCE, ROOT, eventually, program
+from escalating import resolve, row_of
+from harness import PATIENCE, eventually, program
+from ordering import install_example
 
 MANIFEST = """
 app:
@@ -181,23 +182,18 @@ def test_watch_prints_as_jobs_publish_and_ends_with_its_reader(hub):
 
 
 def test_the_example_runs_and_its_supervisor_obeys(new_system):
-    example = ROOT / "etc/examples/orders"
-    system = new_system((example / "hotmesh.conf").read_text() + WITH_POSTGRES)
-    for path in example.glob("*.*"):
-        if path.name != "hotmesh.conf":
-            system.write(path.name, path.read_bytes())
-    system.start()
-
+    system = install_example(new_system()).start()
     outcomes = {}
     for job in system.ctl("start", "order.place", "--batch", "orders.jsonl").lines:
-        resolve(system, row_of(system, job["jid"]), {"approved": job["line"] != 4})
-        data = system.ok("wait", job["jid"])["data"]
-        outcomes[job["line"]] = (data["outcome"], data.get("charged"))
-    assert outcomes == {1: ("shipped", "19.99"), 2: ("shipped", "73.50"), 3: ("declined", None),
-                        4: ("declined", None)}
+        if job["line"] != 3:
+            resolve(system, row_of(system, job["jid"]), {"approved": job["line"] != 4})
+        result = system.ctl("wait", job["jid"])
+        outcomes[job["line"]] = (result.error["code"] if result.status else
+                                 result.json["data"]["charged"])
+    assert outcomes == {1: "19.99", 2: "73.50", 3: 402, 4: 410}
 
-    assert system.text("scale", "card.charge", "2").out == "card.charge has 2 processes ready\n"
-    assert [row[3] for row in rows(system.text("ps")) if row[0] == "card.charge"] == ["ready"] * 2
+    assert system.text("scale", "card", "2").out == "card has 2 processes ready\n"
+    assert [row[3] for row in rows(system.text("ps")) if row[0] == "card"] == ["ready"] * 2
     assert system.text("restart", "parcel.ship").out == "parcel.ship has 1 process ready\n"
     assert system.text("reload").status == 0
     assert system.text("stop").out == "the supervisor has stopped\n"

@@ -1,95 +1,78 @@
-# Reserve the stock, wait for a manager's approval, and charge the card. Then ship, or give the stock
-# back if the manager or the card says no.
-#
-#   hotmeshctl start order.place '{"order": "order-1", "item": "kettle", "quantity": 2, "cents": 1999}'
-#   hotmeshctl inbox
-#   hotmeshctl resolve ID '{"approved": true}'
+# Reserve each line and charge the card, side by side. Then ask a manager, or after four hours a
+# director, and ship. An order that fails or is refused is undone. docs/tutorial.md builds this file.
 app:
   id: orders
   version: '1'
+  strict: true
   graphs:
     - subscribes: order.place
-      publishes: order.placed
-      expire: 3600
-
+      timeout: 7d
+      concurrency: { limit: 1, key: '{order.output.data.customer}' }
+      input:
+        schema:
+          type: object
+          required: [order, customer, card, cents, lines]
+          properties:
+            cents: { type: integer, minimum: 1 }
+            lines: { type: array, minItems: 1, items: { type: string } }
       activities:
         order:
           type: trigger
-          stats:
-            id: '{$self.input.data.order}'   # the job's id, so an order cannot be placed twice
-
+          stats: { id: '{$self.input.data.order}' }
         reserve:
           type: worker
           topic: stock.reserve
-          input:
-            maps:
-              item: '{order.output.data.item}'
-              quantity: '{order.output.data.quantity}'
-
-        approve:
-          type: hook
-          sleep: 3d                          # no answer by then is a no
-          escalation:
-            role: manager
-            type: order
-            description: '{order.output.data.item}'
-            metadata:
-              order: '{$job.metadata.jid}'
-
+          each: { items: '{order.output.data.lines}', concurrency: 5 }
+          input: { maps: { line: '{$item}', n: '{$index}' } }
+          compensate: { topic: stock.release }
         charge:
           type: worker
           topic: card.charge
-          input:
-            maps:
-              cents:
-                '@pipe':
-                  - ['{order.output.data.cents}', '{order.output.data.quantity}']
-                  - ['{@math.multiply}']
-
+          input: { maps: { card: '{order.output.data.card}', cents: '{order.output.data.cents}' } }
+          timeout: 30s
+          retry: { maximumAttempts: 5, initialInterval: 1s, backoffCoefficient: 2, maximumInterval: 1m, codes: [503, 504] }
+          rate: { limit: 50, per: 1s }
+          compensate: { topic: card.refund }
+        manager:
+          type: hook
+          join: all
+          sleep: 4h
+          escalation: &question
+            role: manager
+            description: { '@pipe': [ ['An order of ', '{charge.output.data.amount}'], ['{@string.concat}'] ] }
+            form:
+              required: [approved]
+              properties:
+                approved: { type: boolean, title: Ship this order? }
+        director:
+          type: hook
+          escalation: { <<: *question, role: director }
+        refuse: { type: interrupt, join: any, reason: not approved, compensate: true }
         ship:
           type: worker
           topic: parcel.ship
-          input:
-            maps:
-              order: '{$job.metadata.jid}'
-          job:
-            maps:
-              outcome: shipped
-              charged: '{charge.output.data.amount}'
-              tracking: '{$self.output.data.tracking}'
-
-        release:
-          type: worker
-          topic: stock.release
-          input:
-            maps:
-              reservation: '{reserve.output.data.reservation}'
-          job:
-            maps:
-              outcome: declined
-
+          join: any
+          input: { maps: { customer: '{order.output.data.customer}' } }
+          job: { maps: { charged: '{charge.output.data.amount}', tracking: '{$self.output.data.tracking}' } }
       transitions:
-        order:
-          - to: reserve
-        reserve:
-          - to: approve
-            conditions: { code: 200 }
-        approve:
-          - to: charge
-            conditions:
-              match:
-                - { expected: true, actual: '{approve.hook.data.approved}' }
-          - to: release
-            conditions:
-              code: [200, 410]               # 410: the escalation was cancelled
-              match:
-                - expected: false
-                  actual:
-                    '@pipe':
-                      - ['{approve.hook.data.approved}', true]
-                      - ['{@conditional.strict_equality}']
-        charge:
-          - to: ship
-            conditions: { code: 200 }
-          - to: release
-            conditions: { code: 402 }
+        order:   [ { to: reserve }, { to: charge } ]
+        reserve: [ { to: manager } ]
+        charge:  [ { to: manager } ]
+        manager:
+          - { to: ship,     conditions: { match: [ { expected: true,  actual: '{manager.hook.data.approved}' } ] } }
+          - { to: refuse,   conditions: { match: [ { expected: false, actual: '{manager.hook.data.approved}' } ] } }
+          - { to: director, conditions: { timedOut: true } }
+        director:
+          - { to: ship,     conditions: { match: [ { expected: true,  actual: '{director.hook.data.approved}' } ] } }
+          - { to: refuse,   conditions: { match: [ { expected: false, actual: '{director.hook.data.approved}' } ] } }
+    - subscribes: order.reconcile
+      schedule: { cron: '0 2 * * *', timezone: Europe/Paris, overlap: skip, data: { days: 1 } }
+      activities:
+        nightly: { type: trigger }
+        tally:
+          type: worker
+          topic: card.tally
+          input: { maps: { days: '{nightly.output.data.days}' } }
+          job: { maps: { takings: '{$self.output.data.amount}' } }
+      transitions:
+        nightly: [ { to: tally } ]

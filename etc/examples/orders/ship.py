@@ -2,9 +2,16 @@
 
 import json
 import sys
-import zlib
+
+import books
 
 for line in sys.stdin:
     task = json.loads(line)
-    tracking = f"PKG-{zlib.crc32(task['data']['order'].encode()):08X}"
-    print(json.dumps({"id": task["id"], "data": {"tracking": tracking}}), flush=True)
+    reply = {"id": task["id"]}
+    try:
+        number = books.enter(task["key"], task["metadata"]["jid"],
+                             f"shipped to {task['data']['customer']}")
+        reply["data"] = {"tracking": f"PKG-{number:04}"}
+    except books.Outage as outage:
+        reply["error"] = {"code": 500, "message": str(outage)}
+    print(json.dumps(reply), flush=True)
