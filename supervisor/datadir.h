@@ -3,6 +3,7 @@
  *
  *     data_dir/            0711, and locked by the supervisor
  *         supervisor.pid
+ *         status.sock      0600, with `user` and theirs: answers only `ps`
  *         run/             0700: the control socket
  *         redis/           0700, owned and locked by the server: its socket and its data
  *         postgres/        likewise

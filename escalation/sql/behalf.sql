@@ -22,6 +22,10 @@ BEGIN
     IF who IS NOT NULL AND jsonb_typeof(params) = 'object' THEN
         params := params || jsonb_build_object('assertClaim', who, 'actor', who, 'createdBy', who,
                                                'resolvedBy', jsonb_build_object('id', who));
+        IF params @? '$.milestones[*].name ? (@ == "resolved_by" || @ == "cancelled_by")'
+           AND operation = 'hmsh_append_milestones' THEN
+            PERFORM bad_input('the milestones "resolved_by" and "cancelled_by" are reserved');
+        END IF;
         -- To create, the assignee is whom the row is for.
         IF operation <> 'hmsh_create' THEN
             params := params || jsonb_build_object('assignee', who);

@@ -88,17 +88,18 @@ static const char *cookie_name(http_request *request)
         .ptr;
 }
 
+/* Lax, so that a link in a message opens the console logged in. No GET changes anything. */
 static void set_cookie(http_request *request, hm_str value)
 {
     bool secure = request->server->setup->key.ptr ||
                   hm_str_starts(hm_str_of(http_header(request, "Origin")), HM_STR("https:"));
 
-    http_add_header(
-        request, MHD_HTTP_HEADER_SET_COOKIE,
-        hm_join(&request->arena, "%s=%S; Path=/; Max-Age=%I; HttpOnly; SameSite=Strict%s",
-                cookie_name(request), value, (int64_t)(value.len ? HTTP_SESSION_SECONDS : 0),
-                secure ? "; Secure" : "")
-            .ptr);
+    http_add_header(request, MHD_HTTP_HEADER_SET_COOKIE,
+                    hm_join(&request->arena, "%s=%S; Path=/; Max-Age=%I; HttpOnly; SameSite=Lax%s",
+                            cookie_name(request), value,
+                            (int64_t)(value.len ? HTTP_SESSION_SECONDS : 0),
+                            secure ? "; Secure" : "")
+                        .ptr);
 }
 
 /*

@@ -96,6 +96,8 @@ static bool notify_once(http_request *request, uint64_t seed, hm_error *err)
 
 bool http_notify(http_request *request, hm_error *err)
 {
+    if (http_number(request, PARAM_EXPIRE, 1) <= 0)
+        return hm_fail(err, HM_INVALID, "a signal's \"expire\" must be above 0");
     return http_once(request, "notify", notify_once, err);
 }
 

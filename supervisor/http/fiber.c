@@ -15,10 +15,12 @@
 #endif
 #endif
 #if defined(SANITIZED) || defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/common_interface_defs.h>
+#include <sanitizer/asan_interface.h>
+#define FORGET_STACK(...) __asan_unpoison_memory_region(__VA_ARGS__)
 #define LEAVE_STACK(...) __sanitizer_start_switch_fiber(__VA_ARGS__)
 #define ENTER_STACK(...) __sanitizer_finish_switch_fiber(__VA_ARGS__)
 #else
+#define FORGET_STACK(...) ((void)0)
 #define LEAVE_STACK(saved, ...) ((void)(saved))
 #define ENTER_STACK(saved, ...) ((void)(saved))
 #endif
@@ -137,6 +139,7 @@ static bool make_fiber(http_fiber **out, hm_error *err)
 
 static void free_fiber(http_fiber *fiber)
 {
+    FORGET_STACK(fiber->stack, STACK_BYTES);
     munmap(fiber->stack, STACK_BYTES);
     free(fiber);
 }

@@ -10,7 +10,7 @@
  *     pool.c       the clients that handlers borrow
  *     hub.c        one subscriber for all waits and event streams
  *
- * The other files hold handlers, which routes.h lists.
+ * Most other files hold handlers, which routes.h lists. metrics.h has what /metrics says.
  */
 #ifndef HM_HTTP_H
 #define HM_HTTP_H

@@ -126,6 +126,9 @@ bool http_read_query(http_request *request, hm_error *err)
 {
     struct reading reading = { request, err, true };
 
+    /* Links, probes and scrapers add parameters of their own. */
+    if (request->route->access == HTTP_FRONT_DOOR || request->route->access == HTTP_OPEN)
+        return true;
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, on_param, &reading);
     for (int id = 0; reading.ok && id < PARAM_COUNT; id++)
         if (request->route->needs >> id & 1 && !http_text(request, id))

@@ -324,14 +324,16 @@ static unsigned connection_limit(const hm_config *config)
 
 static bool listens_on_loopback(void)
 {
-    struct sockaddr_storage address = { 0 };
-    const struct sockaddr_in *v4 = (const void *)&address;
-    const struct sockaddr_in6 *v6 = (const void *)&address;
+    union {
+        struct sockaddr_in6 v6;
+        struct sockaddr_in v4;
+    } address;
 
+    memset(&address, 0, sizeof address);
     getsockname(HM_SERVICE_SOCKET, (struct sockaddr *)&address, &(socklen_t){ sizeof address });
-    if (address.ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
-    return ntohl(v4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (address.v6.sin6_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address.v6.sin6_addr);
+    return ntohl(address.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static void announce(const http_setup *setup)

@@ -199,6 +199,8 @@ def test_claims_and_resolutions_record_the_tokens_name(shared, admin, token, rol
     assert ada.operate("claim", id=row, assignee="eve")["entry"]["assigned_to"] == made["name"]
     assert bob.operate("release", id=row)["reason"] == "wrong-assignee"
     assert bob.operate("resolve", id=row, assertClaim=made["name"])["reason"] == "claimed-by-other"
+    forged = {"id": row, "milestones": [{"name": "resolved_by", "value": "eve"}]}
+    assert "reserved" in ada.call("POST", "/v1/escalations/appendMilestones", forged).message
     entry = ada.operate("resolve", id=row, resolvedBy={"id": "eve"},
                         resolverPayload={"n": 2**63 + 1})["entry"]
     assert entry["resolver_payload"] == {"n": 2**63 + 1}
@@ -236,13 +238,13 @@ def test_the_login_gives_a_guarded_cookie(admin, token):
     assert stranger.adding(elsewhere).call("POST", "/login", made).status == 403
 
     cookie = stranger.call("POST", "/login", made).headers["Set-Cookie"]
-    assert {"HttpOnly", "SameSite=Strict"} <= set(cookie.split("; "))
+    assert {"HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
     assert made["token"] not in cookie
 
     browser = admin.log_in(made["token"])
     assert browser.get("/v1/me")["read_only"]
     assert "script-src 'self';" in browser.call("GET", "/").headers["Content-Security-Policy"]
-    assert browser.adding({"Sec-Fetch-Site": "same-site"}).call("GET", "/").status == 200
+    assert browser.adding({"Sec-Fetch-Site": "same-site"}).call("GET", "/?from=mail").status == 200
     for headers in elsewhere, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}:
         assert browser.adding(headers).call("GET", "/v1/me").status == 403
         assert browser.adding(headers).call("POST", "/logout").status == 403

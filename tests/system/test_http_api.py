@@ -10,7 +10,9 @@ import pytest
 from harness import ROOT, eventually
 from web import Api, listening
 
-CONFIG = listening('max_body = "64KB";') + "engine = { processes = 1; };"
+CONFIG = listening('max_body = "64KB";') + """engine = { processes = 1; };
+workflows = ( { app = "flows"; name = "idle"; command = [ "cat" ]; } );
+"""
 
 MANIFEST = """
 app:
@@ -69,6 +71,10 @@ def test_results_and_refusals_are_hotmeshctls(shared, api, app, at):
         (api.call("GET", f"{at}/jobs/none"), ("state", "none")),
         (api.call("GET", f"{at}/jobs/none/wait"), ("wait", "none")),
         (api.call("POST", f"{job}/interrupt"), ("interrupt", jid)),
+        (api.call("POST", f"{job}/cancel"), ("cancel", jid)),
+        (api.call("POST", f"{job}/retry"), ("retry", jid)),
+        (api.call("POST", f"{job}/hook", name="f"), ("hook", jid, "f", {})),
+        (api.call("POST", f"{at}/schedules/echo/pause"), ("schedule", "pause", "echo")),
         (api.call("POST", f"{at}/versions/9/activate"), ("activate", "9")),
     ]:
         assert answer.json == hub.ctl(*words).json
@@ -177,6 +183,18 @@ def test_a_key_makes_a_signal_happen_once(shared, api, at):
     api.post(f"{at}/signal/go", {"key": "k", "say": "second"})
     heard = [api.post(f"{at}/run/hold", {"key": "k"})["data"]["heard"] for _ in range(2)]
     assert heard == ["first", "second"]
+
+
+def test_a_key_makes_a_notice_happen_once(api):
+    keyed, at = api.adding({"Idempotency-Key": "k1"}), "/v1/apps/flows"
+    sent = keyed.post(f"{at}/notify/paid", {"n": 1}, expire="1h")
+    assert keyed.post(f"{at}/notify/paid", {"n": 1}, expire="1h") == sent
+    assert keyed.call("POST", f"{at}/notify/paid", {"n": 1}).status == 409
+
+
+def test_a_malformed_traceparent_is_ignored(api, at):
+    traced = api.adding({"traceparent": "nonsense"})
+    assert traced.post(f"{at}/run/echo", {"n": 1})["data"]["n"] == 1
 
 
 def test_events_tell_of_the_jobs_that_match(api, at):

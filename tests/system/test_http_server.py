@@ -157,10 +157,10 @@ def test_a_reload_keeps_the_socket_and_the_sessions(shared, api, app, job):
     held = [api.send("GET", f"{job}/wait"), api.send("POST", f"/v1/apps/{app}/run/hold", id="r")]
     wait_for_listener(shared, job)
     (shared.folder / "data/http.token").unlink()
-    reload = shared.spawn("kill", "-HUP", shared.supervisor.pid)
+    shared.supervisor.send_signal(signal.SIGHUP)
     eventually(lambda: browser.get("/v1/me") and shared.pids("http")[0] != old, "a new process")
-    reload.wait()
-    assert [(a.status, a.json["jid"]) for a in (c.answer() for c in held)] == [(504, app), (504, "r")]
+    answers = [call.answer() for call in held]
+    assert [(answer.status, answer.json["jid"]) for answer in answers] == [(504, app), (504, "r")]
     assert api.call("GET", "/v1/me").status == 401
     assert Api.of(shared).get("/v1/me")["admin"]
 
@@ -183,3 +183,10 @@ def test_tls_serves_and_a_bad_certificate_changes_nothing(new_system):
     assert "cannot use the certificate" in system.ctl("reload").error["message"]
     assert api.get("/v1/apps") == []
     assert "without TLS" not in system.log()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+def test_an_unprivileged_role_reads_the_tokens_and_the_processes(new_system):
+    system = new_system(listening() + ONE_ENGINE + 'user = "nobody";').start()
+    reader = Api.of(system).using(system.ok("token", "create", "ada", "--read-only")["token"])
+    assert reader.get("/v1/processes") == system.ps()
