@@ -43,7 +43,7 @@ void hm_partition_forget(hm_partition *partition)
     for (size_t cursor = 0; (cached = hm_map_next(&partition->cache, &cursor));)
         discard(cached);
     hm_map_free(&partition->cache);
-    partition->cached_bytes = 0;
+    partition->cached_bytes = partition->largest_load = 0;
     hm_holds_forget(&partition->holds);
 }
 
@@ -54,10 +54,12 @@ hm_gate hm_partition_gate(hm_partition *partition, const hm_shift *shift, hm_ops
                       shift->world.now_us / 1000 };
 }
 
+/* A job whose data alone fills the cache would otherwise be loaded again for every batch. */
 void hm_partition_tidy(hm_partition *partition, const hm_store *store)
 {
     if (partition->tenure != partition->feed->tenure ||
-        partition->cached_bytes > (size_t)(CACHE_BYTES / store->partitions))
+        partition->cached_bytes >
+            (size_t)(CACHE_BYTES / store->partitions) + partition->largest_load)
         hm_partition_forget(partition);
     partition->tenure = partition->feed->tenure;
 }
@@ -240,8 +242,11 @@ static bool serve_batch(hm_shift *shift, hm_batch *batch, items read, hm_error *
     hm_plan plan =
         hm_plan_begin(shift->store, partition->number, &batch->ops, shift->world.now_us / 1000);
 
-    HM_EACH (it, read)
+    HM_EACH (it, read) {
         it->cached->turns++;
+        if (!it->cached->counted)
+            partition->largest_load = HM_MAX(partition->largest_load, it->cached->job.bytes);
+    }
 
     /* An engine that is merely slow must not lose its partitions to one that would be no faster. */
     HM_EACH (it, read)

@@ -19,6 +19,7 @@ typedef struct hm_partition {
     uint64_t tenure; /* the feed's, when the cache was filled */
     hm_map cache;    /* by the job's key */
     size_t cached_bytes;
+    size_t largest_load; /* of a job since the cache was emptied */
     hm_holds holds;
     hm_quarantine quarantine;
 } hm_partition;

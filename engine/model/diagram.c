@@ -91,12 +91,16 @@ static int64_t number_of(const struct drawing *d, const hm_activity *activity)
 
 static void draw_activity(struct drawing *d, const hm_activity *activity)
 {
+    static const char *const joins[] = {
+        [HM_NO_JOIN] = "", [HM_JOIN_ALL] = " (join all)", [HM_JOIN_ANY] = " (join any)"
+    };
     int64_t *number = HM_NEW(d->arena, int64_t);
     hm_str topic = activity->rule ? activity->rule->topic : activity->literal_topic;
     hm_str label =
-        hm_join(d->arena, "%S%s%s%s%S%s%s", escaped(d, activity->id), d->dialect->line_break,
+        hm_join(d->arena, "%S%s%s%s%S%s%s%s%s", escaped(d, activity->id), d->dialect->line_break,
                 hm_activity_type_name(activity->type), topic.ptr ? ": " : "", escaped(d, topic),
-                activity->escalation ? " (escalation)" : "", activity->sleep ? " (sleep)" : "");
+                activity->escalation ? " (escalation)" : "", activity->sleep ? " (sleep)" : "",
+                joins[activity->join.kind], activity->each.items ? " (each)" : "");
 
     *number = (int64_t)d->numbers.count;
     hm_map_put(&d->numbers, activity->id, number);
@@ -110,6 +114,10 @@ static hm_str conditions_of(hm_arena *arena, const hm_transition *transition)
 
     HM_EACH (code, transition->codes)
         hm_buf_printf(&buf, "%s%d", buf.len ? ", " : "", *code);
+    if (transition->on_error)
+        hm_buf_puts(&buf, buf.len ? ", error" : "error");
+    if (transition->timing != HM_EITHER_WAY)
+        hm_buf_puts(&buf, transition->timing == HM_TIMED_OUT ? ", timed out" : ", in time");
     HM_EACH (match, transition->matches) {
         const char *gate = transition->any ? " or " : " and ";
 
@@ -121,7 +129,7 @@ static hm_str conditions_of(hm_arena *arena, const hm_transition *transition)
         else
             hm_json_print(&buf, match->expected);
     }
-    return transition->codes.count ? hm_buf_str(&buf) : HM_STR("never");
+    return transition->codes.count || transition->on_error ? hm_buf_str(&buf) : HM_STR("never");
 }
 
 hm_str hm_transition_label(hm_arena *arena, const hm_transition *transition)

@@ -194,8 +194,6 @@ static bool retry_later(hm_visit *visit, const hm_response *failure)
 
     if (delay < 0)
         return false;
-    visit->entry->last_error = hm_join(visit->turn->arena, "%I %S", (int64_t)failure->code,
-                                       hm_as_str(hm_get(failure->data, "message")));
     hm_note_retry(visit, failure);
     hm_try_again(visit, delay);
     return true;
@@ -225,6 +223,8 @@ void hm_answer_try(hm_visit *visit, hm_response response, bool final)
     if (response.status == HM_SUCCESS) {
         hm_note_debt(visit, response.data);
     } else if (!unwanted) {
+        visit->entry->last_error = hm_join(visit->turn->arena, "%I %S", (int64_t)response.code,
+                                           hm_as_str(hm_get(response.data, "message")));
         hm_keep_input(visit);
         if (!final && retry_later(visit, &response))
             return;

@@ -9,7 +9,8 @@ DOUBLE = """
     activities:
       c:
         type: trigger
-        job: { maps: { v: { '@pipe': [ [ '{$self.output.data.v}', 2 ], [ '{@math.multiply}' ] ] } } }
+        job:
+          maps: { v: { '@pipe': [ [ '{$self.output.data.v}', 2 ], [ '{@math.multiply}' ] ] } }
     """
 
 

@@ -36,7 +36,8 @@ def saga(last="type: worker, topic: last", undo="", more=""):
     return f"""
         activities:
           t: {{ type: trigger }}
-          a: {{ type: worker, topic: a, input: {{ maps: {{ n: 1 }} }}, compensate: {{ topic: undo }} }}
+          a: {{ type: worker, topic: a, input: {{ maps: {{ n: 1 }} }},
+               compensate: {{ topic: undo }} }}
           b:
             type: worker
             topic: b
@@ -95,7 +96,7 @@ def test_a_reply_in_time_stops_the_timeout(flow, shared):
 
 
 def test_only_the_listed_codes_are_retried(flow):
-    hub = flow(single("retry: { maximumAttempts: 5, initialInterval: 1ms, codes: [503], jitter: 1 }"))
+    hub = flow(single("retry: { initialInterval: 1ms, codes: [503], jitter: 1 }"))
     hub.start("j")
     hub.worker("work").take().fail(503)
     hub.worker("work").take().fail(402)
@@ -177,7 +178,8 @@ def test_a_compensation_that_fails_is_recorded_and_the_rest_run(flow):
     assert "bank down" in hub.text("describe", "j").out
 
 
-@pytest.mark.parametrize("last, command", [("type: hook", None), ("type: hook, sleep: 1h", "interrupt")])
+@pytest.mark.parametrize("last, command", [("type: hook", None),
+                                           ("type: hook, sleep: 1h", "interrupt")])
 def test_a_job_that_succeeds_or_is_interrupted_is_not_undone(flow, last, command):
     hub = flow(saga(last))
     hub.start("j")
@@ -273,6 +275,7 @@ def test_retry_sends_the_same_input_under_the_same_key(flow, given):
         hub.becomes("j", "failed")
         assert hub.ok("retry", "j") == {"jid": "j"}
     assert hub.kept_for("j") is None
+    assert hub.waits("j")[0]["last_error"] == "500 failed"
     tasks[-1].reply({"v": "late"})
     worker.take().reply({"v": "good"})
     assert hub.result("j")["v"] == "good"

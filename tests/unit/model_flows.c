@@ -1,4 +1,5 @@
 /* What the compiler makes of join, each, timeout, retry and compensate. */
+#include "engine/model/diagram.h"
 #include "tests/unit/manifest.h"
 
 #define WORKER(keys) ONE("type: worker, topic: w, " keys)
@@ -108,10 +109,25 @@ START_TEST(a_key_that_can_do_nothing_draws_a_warning)
 }
 END_TEST
 
+START_TEST(a_diagram_shows_joins_lists_and_their_conditions)
+{
+    const hm_model *model = accepted(
+        GRAPH("a: {type: hook, sleep: 1}, b: {type: worker, topic: w, each: {items: []}}, "
+              "j: {type: hook, join: any}",
+              "transitions: {t: [{to: a}, {to: b}], a: [{to: j, conditions: {timedOut: true}}], "
+              "b: [{to: j, conditions: {code: error}}]}"));
+    const char *text = hm_model_mermaid(arena, model).ptr;
+
+    ck_assert(strstr(text, "w (each)") && strstr(text, "hook (join any)"));
+    ck_assert(strstr(text, "|\"200, timed out\"|") && strstr(text, "|\"error\"|"));
+}
+END_TEST
+
 Suite *hm_test_suite(void)
 {
     return HM_SUITE(
         "model_flows", a_join_knows_its_fork_its_sources_and_its_arms,
         only_a_join_that_straddles_a_cycle_is_refused, joins_count_against_the_limit_on_expansion,
-        a_malformed_key_is_refused_with_a_hint, a_key_that_can_do_nothing_draws_a_warning);
+        a_malformed_key_is_refused_with_a_hint, a_key_that_can_do_nothing_draws_a_warning,
+        a_diagram_shows_joins_lists_and_their_conditions);
 }
