@@ -22,6 +22,8 @@ static const struct {
                                     "or ZREM" },
     [HM_AILMENT_TALLY] = { "tally", "only the counts of running jobs are wrong; mend the hash "
                                     "with HINCRBY" },
+    [HM_AILMENT_SCHEDULE] = { "schedule", "set it going with \"hotmeshctl schedule pause\" and "
+                                          "then \"resume\"" },
     [HM_AILMENT_TIMER] = { "timer", "it does no harm, and goes when it is due" },
     [HM_AILMENT_WAIT] = { "wait", "it does no harm, and goes when a signal passes it by" },
     [HM_AILMENT_SLOT] = { "slot", "remove the job's member from that set with ZREM; the line "
@@ -109,7 +111,8 @@ static bool try_exam(hm_str *result, hm_client *client, void *postgres, hm_error
         .warnings = hm_array_new(&client->arena),
     };
     bool ok = choose_apps(&exam, err) && hm_examine_servers(&exam, err) &&
-              hm_mail_read(&exam, err) && hm_sweep_store(&exam, err) && hm_exam_settle(&exam, err);
+              hm_examine_ledgers(&exam, err) && hm_mail_read(&exam, err) &&
+              hm_sweep_store(&exam, err) && hm_exam_settle(&exam, err);
 
     if (ok)
         *result = print_report(&exam);

@@ -3,6 +3,7 @@
  *
  *     doctor.c   the call, its report, and what to do about each ailment
  *     servers.c  settings, roles, and the keys of the logs
+ *     ledgers.c  tallies and schedules, which one transaction can judge
  *     sweep.c    walks the store a page at a time, and makes a case of each thing that it meets
  *     judge.c    what must hold of each kind of case; what wakes each kind of run
  *     exam.c     tries the cases, and again those that fail
@@ -27,6 +28,7 @@ typedef enum hm_ailment {
     HM_AILMENT_EXPIRY,
     HM_AILMENT_INDEX,
     HM_AILMENT_TALLY,
+    HM_AILMENT_SCHEDULE,
     HM_AILMENT_TIMER,
     HM_AILMENT_WAIT,
     HM_AILMENT_SLOT,
@@ -100,6 +102,9 @@ void hm_exam_warn(hm_exam *exam, hm_str message);
 
 /* servers.c */
 bool hm_examine_servers(hm_exam *exam, hm_error *err);
+
+/* ledgers.c */
+bool hm_examine_ledgers(hm_exam *exam, hm_error *err);
 
 /* sweep.c */
 bool hm_sweep_store(hm_exam *exam, hm_error *err);

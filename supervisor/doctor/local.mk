@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	supervisor/doctor/doctor.c \
 	supervisor/doctor/exam.c supervisor/doctor/exam.h \
 	supervisor/doctor/judge.c \
+	supervisor/doctor/ledgers.c \
 	supervisor/doctor/mail.c \
 	supervisor/doctor/servers.c \
 	supervisor/doctor/sweep.c

@@ -165,56 +165,6 @@ static bool sweep_rows(hm_exam *exam, hm_arena *page, hm_error *err)
     return true;
 }
 
-/* One transaction, so one look is enough, unless a deployment has added a topic meanwhile. */
-static bool check_tally(hm_exam *exam, const hm_shelf *shelf, hm_error *err)
-{
-    hm_str topics_key = hm_catalog_key(exam->store, shelf->arena, "topics", shelf->app);
-    hm_str key = hm_tally_key(shelf);
-    const hm_resp *topics, *replies;
-    int64_t counted = 0, listed = 0;
-
-    if (!hm_redis_call(&topics, exam->redis, shelf->arena, err, "SMEMBERS %S", topics_key))
-        return false;
-    hm_redis_queue(exam->redis, "MULTI");
-    hm_redis_queue(exam->redis, "HGETALL %S", key);
-    HM_EACH (topic, *topics) {
-        hm_redis_queue(exam->redis, "ZCARD %S", hm_jobs_key(shelf, HM_JOB_RUNNING, topic->text));
-        hm_redis_queue(exam->redis, "ZCARD %S", hm_jobs_key(shelf, HM_JOB_STUCK, topic->text));
-    }
-    hm_redis_queue(exam->redis, "EXEC");
-    if (!hm_redis_drain(exam->redis, 2 + 2 * topics->count, shelf->arena, err) ||
-        !hm_redis_receive(&replies, exam->redis, shelf->arena, err))
-        return false;
-
-    const hm_resp *tally = hm_resp_at(replies, 0);
-    for (size_t i = 0; i + 1 < tally->count; i += 2)
-        if (!hm_str_is(tally->items[i].text, "active"))
-            counted += hm_resp_int(&tally->items[i + 1], 0);
-    for (size_t i = 1; i < replies->count; i++)
-        listed += replies->items[i].integer;
-    if (counted == listed)
-        return true;
-
-    const hm_resp *topics_now;
-    if (!hm_redis_call(&topics_now, exam->redis, shelf->arena, err, "SCARD %S", topics_key))
-        return false;
-    if ((size_t)topics_now->integer == topics->count)
-        hm_exam_report(exam, HM_AILMENT_TALLY, shelf->app, HM_NO_STR,
-                       hm_join(shelf->arena, "\"%S\" counts %I running jobs, but %I are listed",
-                               key, counted, listed));
-    return true;
-}
-
-static bool sweep_partition(hm_exam *exam, int partition, hm_arena *arena, hm_error *err)
-{
-    HM_EACH (app, exam->apps)
-        if (!check_tally(exam, &(hm_shelf){ exam->store, arena, partition, *app }, err))
-            return false;
-    return sweep_set(
-        exam, (hm_case){ hm_judge_timer, .key = hm_timers_key(exam->store, arena, partition) },
-        read_timer, err);
-}
-
 bool hm_sweep_store(hm_exam *exam, hm_error *err)
 {
     hm_arena arena = { 0 };
@@ -225,7 +175,9 @@ bool hm_sweep_store(hm_exam *exam, hm_error *err)
 
     for (int i = 0; ok && i < exam->store->partitions; i++) {
         hm_arena_reset(&arena);
-        ok = sweep_partition(exam, i, &arena, err);
+        ok = sweep_set(exam,
+                       (hm_case){ hm_judge_timer, .key = hm_timers_key(exam->store, &arena, i) },
+                       read_timer, err);
     }
     hm_arena_free(&arena);
     return ok;

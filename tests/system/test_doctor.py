@@ -27,6 +27,9 @@ MANIFEST = json.dumps({"app": {"id": "APP", "version": "1", "graphs": [
     graph("blink", {"type": "hook", "sleep": 0.01}),
     graph("ask", {"type": "hook", "escalation": {"role": "clerk"}}),
     graph("parent", {"type": "await", "topic": "nap"}),
+    graph("hasty", {"type": "worker", "topic": "idle", "timeout": "1h"}),
+    graph("many", {"type": "await", "topic": "nap",
+                   "each": {"items": [1, 2, 3], "concurrency": 2}}),
     graph("hurry", {"type": "await", "topic": "brief"}),
     *(graph(topic, {"type": "hook", "sleep": sleep}, hooks={topic: [{
         "to": topic, "conditions": {"match": [{"expected": '{"metadata": 1', "actual": "x"}]}}]})
@@ -62,18 +65,19 @@ def remove_members(redis, key, app):
 
 
 def test_every_way_of_waiting_is_healthy(hub):
-    for topic in ("task", "again", "nap", "hear", "ask", "parent", "blink"):
+    for topic in ("task", "again", "nap", "hear", "ask", "parent", "blink", "hasty", "many"):
         park(hub, topic)
     hub.worker("flaky").take().fail()
-    assert hub.ok("doctor") == {"ok": True, "jobs": 8, "findings": [], "unlisted": 0,
+    assert hub.ok("doctor") == {"ok": True, "jobs": 12, "findings": [], "unlisted": 0,
                                 "warnings": []}
     hub.worker("work").take().reply(status="pending", code=202)
-    assert hub.text("doctor").out == "jobs checked: 8, findings: 0, warnings: 0\n"
+    assert hub.text("doctor").out == "jobs checked: 12, findings: 0, warnings: 0\n"
 
 
 @pytest.mark.parametrize("topic, damage", [
     ("task", lambda redis, hub: redis.call("XTRIM", f"hmsh:{hub.name}:x:work", "MAXLEN", 0)),
     ("nap", lambda redis, hub: remove_members(redis, P + "timers", hub.name)),
+    ("hasty", lambda redis, hub: remove_members(redis, P + "timers", hub.name)),
     ("hear", lambda redis, hub: remove_members(redis, WAITS, hub.name)),
     ("ask", lambda redis, hub: sql(hub.system,
                                    f"DELETE FROM hmsh_escalations WHERE app_id = '{hub.name}'")),
@@ -109,6 +113,19 @@ def test_indexes_tallies_expiries_and_keys_are_checked(hub):
     assert findings(hub) == [("damaged", "junk"), ("expiry", "blink"), ("index", "task"),
                              ("key", None), ("tally", None)]
     redis.call("DEL", f"hmsh:{hub.name}:x:flaky")
+
+
+def test_a_schedule_without_its_timer_is_found_and_the_advice_works(shared, app):
+    yearly = graph("yearly", {"type": "hook"}, schedule={"cron": "0 0 1 1 *"})
+    hub = shared.deploy(json.dumps({"app": {"id": app, "version": "1", "graphs": [yearly]}}))
+    redis = shared.redis()
+    eventually(lambda: redis.call("EXISTS", f"hmsh:{{signals}}:schedules:{app}"))
+    assert findings(hub) == []
+    remove_members(redis, "hmsh:{signals}:timers", app)
+    assert findings(hub) == [("schedule", None)]
+    hub.ok("schedule", "pause", "yearly")
+    hub.ok("schedule", "resume", "yearly")
+    assert findings(hub) == []
 
 
 def test_a_job_whose_version_is_gone_is_found(hub):

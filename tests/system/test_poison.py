@@ -104,7 +104,8 @@ def test_an_event_that_crashes_the_engine_holds_its_own_job_until_retry(fragile)
     tell("well", "bread", last=True)
     tell("ill", "2 ")
     assert hub.result("well") == {"heard": "bread"}
-    assert hub.ok("describe", "ill")["stuck"] == 'its "deliver" event has crashed the engine 3 times'
+    reason = hub.ok("describe", "ill")["stuck"]
+    assert reason == 'its "deliver" event has crashed the engine 3 times'
     assert [found["check"] for found in hub.ctl("doctor").json["findings"]] == ["stuck"]
 
     for n in range(3, 10):

@@ -557,3 +557,13 @@ def test_all_of_that_and_a_job_that_waits_in_every_way_leave_nothing_amiss(hub):
     row_of(hub.system, jid)
     diagnosis = hub.system.ctl("doctor")
     assert diagnosis.status == 0, diagnosis.out
+
+
+def test_the_doctor_knows_what_wakes_a_workflow(hub):
+    jid = begin(hub, "flow.sleep(3600).result()")
+    eventually(lambda: timers(hub.system, jid))
+    assert {found["check"] for found in hub.ctl("doctor").json["findings"]} <= {"stuck"}
+    [(key, member, _)] = timers(hub.system, jid)
+    hub.system.redis().call("ZREM", key, member)
+    assert jid in [found.get("jid") for found in hub.ctl("doctor").json["findings"]]
+    hub.ok("scrub", jid)
