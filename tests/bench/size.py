@@ -37,8 +37,8 @@ def _park(app: App, count: int) -> float:
     """Gives the client's peak memory."""
     _, peak = _start_all(app, count)
     redis = app.system.redis()
-    eventually(lambda: redis.call("ZCARD", "hmsh:{signals}:waits") == count, "the jobs to park",
-               PATIENCE)
+    eventually(lambda: int(redis.call("ZCARD", "hmsh:{signals}:waits")) == count,
+               "the jobs to park", PATIENCE)
     return peak
 
 
@@ -98,7 +98,7 @@ def crowd(args: Settings) -> Figures:
         assert _running_jobs(app) == args.crowd, "parked jobs have ended"
         _resume(app, min(args.crowd, 1000))
         largest = max(client_mb, *map(peak_mb, [worker, *our_pids(crowded)]))
-    alone, beside = map(statistics.median, rates.values())
+    alone, beside = statistics.median(rates[empty]), statistics.median(rates[crowded])
     return {"alone_jobs_per_s": alone, "jobs_per_s": beside, "ratio": beside / alone,
             "largest_process_mb": largest}
 
