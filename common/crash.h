@@ -2,7 +2,7 @@
  * crash.h - points at which a test can have a process die: before and after each of its writes.
  *
  * They exist only in a build with --enable-crash-points. A point has a name, such as "after
- * XREADGROUP #2", so that a walk skips none however the writes interleave. The next process of a
+ * XREADGROUP #2", so that heartbeats do not shift the rest of a walk. The next process of a
  * role takes the file $HOTMESH_CRASH_POINTS/ROLE, if there is one. It then dies by SIGKILL at the
  * first point that is not a line of ROLE.died, which it adds there.
  */

@@ -37,6 +37,13 @@ def title(pid: int) -> str:
         return ""
 
 
+def parent_of(pid: int) -> int:
+    try:
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    except OSError:
+        return 0
+
+
 def role_of(pid: int) -> str:
     """As in `ps`, which a frozen supervisor would not answer; or "" for any other process."""
     first, second, *_ = [*title(pid).split(), "", ""]
@@ -79,10 +86,10 @@ class Hosts:
         self.away.start()
 
     def pids(self, role: str) -> list[int]:
-        """Oldest first."""
+        """The supervisors' own children: a worker's warden has its title too."""
         supervisors = [host.supervisor.pid for host in self.both]
         return [pid for parent in supervisors for pid in descendants(parent)
-                if role_of(pid) == role]
+                if role_of(pid) == role and parent_of(pid) == parent]
 
     def redis(self, *words: str | int) -> Json:
         with closing(Redis(self.redis_socket)) as redis:
