@@ -280,7 +280,8 @@ static void delete_job(hm_turn *turn, const char *fate)
     hm_draft *draft = turn->draft;
 
     /* Withdrawing needs the job's version, which may be the very thing that a stuck job lacks. */
-    if (hm_draft_state(draft) == HM_JOB_RUNNING || (draft->head.workflow && draft->life.status > 0))
+    if (draft->life.status > 0 && (!draft->life.stuck.ptr || draft->head.workflow ||
+                                   hm_map_get(turn->world->versions, draft->head.hash)))
         hm_withdraw_all(turn);
     hm_clear_job_deadline(turn);
     if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)

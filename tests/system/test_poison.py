@@ -127,3 +127,15 @@ def test_an_entry_that_crashes_the_parser_goes_to_the_dead_letters(fragile):
     assert_works(hub)
     [letter] = eventually(lambda: hub.ok("dead-letters"))
     assert letter["message"] == "toadstool" and "crashing the engine" in letter["reason"]
+
+
+@crashes
+def test_scrubbing_a_stuck_job_withdraws_its_wait(fragile):
+    hub = fragile.deploy(COLLECTOR)
+    hub.start("ill")
+    hub.waits("ill")
+    hub.system.write("poison-deliver", "toadstool")
+    hub.ok("signal", "tell", {"id": "ill", "word": "toadstool"}, "--status", "pending")
+    hub.becomes("ill", "stuck")
+    hub.ok("scrub", "ill")
+    eventually(lambda: not hub.system.redis().call("EXISTS", "hmsh:{signals}:waits"))
