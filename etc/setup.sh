@@ -79,6 +79,14 @@ install_packages() {
         install $missing >/dev/null || die "the installation failed; $by_hand"
 }
 
+# install_npm FOLDER: the packages of its package.json.
+install_npm() {
+    [ -z "$(find "$1/node_modules/.package-lock.json" -newer "$1/package.json" 2>/dev/null)" ] ||
+        return 0
+    say "installing the npm packages of $1"
+    (cd "$1" && quietly npm install --no-audit --no-fund) || die "npm failed"
+}
+
 # build FOLDER [CONFIGURE-OPTION]...
 build() {
     folder=$1

@@ -84,7 +84,7 @@ static int64_t exit_rank(const hm_record *record, const hm_map *first_children)
     return record->index || record->kind == HM_RUN_LIST ? INT64_MAX : 3 * record->serial + 1;
 }
 
-static bool has_exit(const hm_moment *moment)
+bool hm_moment_has_exit(const hm_moment *moment)
 {
     hm_activity_type type = moment->activity->type;
 
@@ -124,7 +124,7 @@ static hm_value describe_timeline(hm_arena *arena, hm_history history)
 
         if (record->index == 0)
             HM_PUSH(arena, marks, (mark){ moment, false, record->entered_ms, 3 * record->serial });
-        if (has_exit(moment))
+        if (hm_moment_has_exit(moment))
             HM_PUSH(arena, marks,
                     (mark){ moment, true, record->entered_ms + record->elapsed_ms,
                             exit_rank(record, &first_children) });

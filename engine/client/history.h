@@ -22,6 +22,9 @@ bool hm_history_read(hm_history *out, hm_client *client, hm_draft *job, hm_strs 
 /* Sets "item" or "compensation" on what describes a run of one of those kinds. */
 void hm_label_helper(hm_arena *arena, hm_value row, const hm_record *run);
 
+/* export.c: whether the record holds a reply, or its run ends without one. */
+bool hm_moment_has_exit(const hm_moment *moment);
+
 /* export.c: adds to an object of lists, unless the edge is there. */
 void hm_add_edge(hm_arena *arena, hm_value edges, hm_str from, hm_str to);
 

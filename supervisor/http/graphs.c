@@ -19,6 +19,9 @@ static hm_value activity_value(hm_arena *arena, const hm_activity *activity)
            hm_string(activity->rule ? activity->rule->topic : activity->literal_topic));
     hm_set(arena, value, "sleep", flag(activity->sleep));
     hm_set(arena, value, "escalation", flag(activity->escalation));
+    hm_set(arena, value, "each", flag(activity->each.items));
+    if (activity->join.kind != HM_NO_JOIN)
+        hm_set(arena, value, "join", hm_text(activity->join.kind == HM_JOIN_ALL ? "all" : "any"));
     return value;
 }
 

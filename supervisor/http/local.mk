@@ -21,6 +21,7 @@ hotmesh_supervisor_SOURCES += \
 	supervisor/http/pool.c supervisor/http/pool.h \
 	supervisor/http/request.c supervisor/http/request.h \
 	supervisor/http/routes.c supervisor/http/routes.h \
+	supervisor/http/runs.c \
 	supervisor/http/server.c supervisor/http/server.h \
 	supervisor/http/sessions.c supervisor/http/sessions.h \
 	supervisor/http/setup.c supervisor/http/setup.h \

@@ -64,6 +64,9 @@ http_handler http_apps, http_counts, http_check, http_deploy;
 /* graphs.c */
 http_handler http_version_graphs, http_job_graph;
 
+/* runs.c */
+http_handler http_job_runs;
+
 /* starts.c */
 http_handler http_start, http_run;
 

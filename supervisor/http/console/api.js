@@ -1,0 +1,59 @@
+// Calls to the HTTP API. Addresses are relative, so a proxy may serve the console under a prefix.
+
+const PATIENCE_MS = 45_000;
+
+/** The server's clock less this machine's, which may be set wrong. */
+let skewMs = 0;
+
+export const now = () => Date.now() + skewMs;
+
+export class Refusal extends Error {
+  /** @param {number} code @param {string} message */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** @param {Query} query */
+export function queryText(query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+  const text = String(new URLSearchParams(given.map(([name, value]) => [name, String(value)])));
+
+  return text && `?${text.replaceAll("+", "%20")}`;
+}
+
+/** The address of something in an app. @param {string} app @param {string[]} parts */
+export const within = (app, ...parts) =>
+  ["v1", "apps", app, ...parts].map(encodeURIComponent).join("/");
+
+/** The header has whole seconds, so a small difference says nothing. @param {Response} response */
+function readClock(response) {
+  const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+
+  skewMs = Math.abs(skew) > 5000 ? skew : 0;
+}
+
+/** @param {string} method @param {string} path @param {Json} [data] @returns {Promise<Json>} */
+async function call(method, path, data) {
+  const body = JSON.stringify(data);
+  const response = await fetch(path, { method, body, signal: AbortSignal.timeout(PATIENCE_MS) })
+    .catch(() => { throw new Refusal(0, "the server cannot be reached"); });
+
+  readClock(response);
+  if (response.ok) return response.json();
+  if (response.status === 401) location.reload(); // to the login, and from there back to this page
+
+  const refusal = await response.json().catch(() => null);
+  throw new Refusal(response.status,
+    refusal?.error?.message ?? `the server answered with status ${response.status}`);
+}
+
+/** @param {string} path @param {Query} query */
+export const get = (path, query = {}) => call("GET", path + queryText(query));
+
+/** @param {string} path @param {Json} data @param {Query} query */
+export const post = (path, data = {}, query = {}) => call("POST", path + queryText(query), data);
+
+/** An operation on escalations. @param {string} name @param {Fields} parameters */
+export const operate = (name, parameters) => post(`v1/escalations/${name}`, parameters);

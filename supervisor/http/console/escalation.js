@@ -1,0 +1,85 @@
+// What an escalation's row means, and the words for a refusal.
+
+import { now, operate } from "./api.js";
+import { h } from "./dom.js";
+import { words } from "./format.js";
+
+export const CLAIM_MINUTES = 30;
+
+const REFUSALS = new Map(Object.entries({
+  "not-found": "it is no longer in your inbox",
+  "conflict": "someone else has claimed or settled it",
+  "claimed-by-other": "someone else has claimed it",
+  "wrong-assignee": "someone else has claimed it",
+  "claim-expired": "your claim has run out; claim it again",
+  "already-resolved": "it is already resolved",
+  "already-cancelled": "it has been cancelled",
+  "already-expired": "it has expired",
+  "already-terminal": "it is already settled",
+  "duplicate-item": "that item has been given already",
+  "full": "it takes no more items",
+}));
+
+/** @param {Fields} refusal */
+export function explain({ message, reason, outcome }) {
+  return message ?? REFUSALS.get(reason ?? outcome) ?? `it was refused: ${reason ?? outcome}`;
+}
+
+/** As operate(), but a refusal is an error. @param {string} name @param {Fields} parameters */
+export async function insist(name, parameters) {
+  const result = await operate(name, parameters);
+
+  if (result === null) throw new Error("it is no longer pending");
+  if (result.ok === false) throw new Error(explain(result.failed?.[0] ?? result));
+  return result;
+}
+
+/** Who holds it now. @param {Escalation} row */
+export const holderOf = ({ status, assigned_to: who, assigned_until: until }) =>
+  status === "pending" && until && Date.parse(until) > now() ? who : null;
+
+/** @param {Escalation} row */
+export const titleOf = ({ description, type, subtype, workflow_type: workflow }) =>
+  description || words([type, subtype].filter(Boolean).join(": ") || workflow || "escalation");
+
+/** @param {Escalation} row */
+export const priorityOf = ({ priority }) => h("span.priority", {
+  class: priority <= 1 ? "bad" : priority <= 3 ? "warn" : "quiet", title: `Priority ${priority}`,
+}, `P${priority}`);
+
+/** Its members but those that the server keeps for itself. @param {Fields | null} object */
+export const ownEntries = (object) => Object.entries(object ?? {})
+  .filter(([key]) => !/^(batch_|accumulate_|answer_schema$)/.test(key));
+
+/**
+ * The items of a batch or an accumulator.
+ * @param {Escalation} row
+ * @returns {{batch: boolean, keys: string[], missing: string[], filled: number, most?: number}
+ *   | undefined}
+ */
+export function itemsOf({ metadata }) {
+  const { batch_keys: keys, batch_pending: missing = [], accumulate_keys: given } = metadata ?? {};
+
+  if (Array.isArray(keys))
+    return { batch: true, keys, missing, filled: keys.length - missing.length, most: keys.length };
+  if (!Array.isArray(given)) return undefined;
+  return {
+    batch: false, keys: given, missing: [], filled: given.length,
+    most: metadata?.accumulate_max ?? undefined,
+  };
+}
+
+/** @param {Escalation} row */
+export function progressOf(row) {
+  const items = itemsOf(row);
+
+  return items && h("span.progress", null,
+    items.most && h("progress", { max: items.most, value: items.filled, "aria-label": "Items" }),
+    items.most ? `${items.filled} of ${items.most}` : `${items.filled} so far`);
+}
+
+/**
+ * What a settling call says of its caller. A named token's name is added anyway.
+ * @param {Caller} me
+ */
+export const signed = ({ name }) => ({ assertClaim: name, resolvedBy: { id: name } });

@@ -1,0 +1,42 @@
+// Users' data, in colour.
+
+import { toast } from "./dialog.js";
+import { h } from "./dom.js";
+import { pretty } from "./format.js";
+import { icon } from "./icons.js";
+
+const MOST_SHOWN = 20_000; // characters; a payload may have millions
+const TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.e+-]*|true|false|null)/;
+
+/** @param {string} token */
+const classOf = (token) => token.endsWith(":") ? "key" : token[0] === '"' ? "string" : "literal";
+
+/** Browsers offer the clipboard only on loopback and over TLS. @param {string} text */
+const copier = (text) => navigator.clipboard && h("button.copy", {
+  type: "button", title: "Copy", "aria-label": "Copy",
+  onclick: () => navigator.clipboard.writeText(text).then(
+    () => toast("Copied"), () => toast("The browser does not allow copying", "bad")),
+}, icon("copy"));
+
+/** @param {string} text */
+function download(text) {
+  const anchor = document.createElement("a");
+
+  anchor.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+  anchor.download = "data.json";
+  anchor.click();
+  URL.revokeObjectURL(anchor.href);
+}
+
+/** @param {Json} value */
+export function json(value) {
+  const text = pretty(value ?? null);
+  const parts = text.slice(0, MOST_SHOWN).split(TOKEN);
+
+  return h("div.json", null,
+    h("pre", null,
+      parts.map((part, i) => i % 2 ? h("span", { class: classOf(part) }, part) : part)),
+    copier(text),
+    text.length > MOST_SHOWN && h("p", null, "This is only the beginning. ",
+      h("button.plain", { type: "button", onclick: () => download(text) }, "Download it all")));
+}

@@ -1,0 +1,171 @@
+// Keeps the page current. While it is being drawn, a page says what it needs with watch() and
+// listen(); whatever the next drawing does not ask for again is dropped. A hidden tab asks for
+// nothing, and holds no connection.
+
+import { get, queryText } from "./api.js";
+
+const GATHER_MS = 500; // a burst of events causes one refresh
+const REST = 4; // between loads, times as long as the last one took, so as not to crowd the server
+const MOST_REST_MS = 20_000;
+const REVIVE_MS = 15_000;
+
+/**
+ * @typedef {object} Source
+ * @property {() => void} start
+ * @property {() => void} stop
+ */
+
+/** @param {number} began @param {number} leastMs */
+const restAfter = (began, leastMs) =>
+  Math.max(leastMs, Math.min(REST * (performance.now() - began), MOST_REST_MS));
+
+/** @template T @implements {Source} */
+class Poll {
+  /** @type {T | undefined} */ value;
+  /** @type {Error | undefined} */ error;
+  /** @type {Promise<void> | undefined} */ #loading;
+  #timer = 0;
+  #active = false;
+  #outdated = false;
+
+  /** @param {(last?: T) => Promise<T>} load @param {number} everyMs */
+  constructor(load, everyMs) {
+    this.load = load;
+    this.everyMs = everyMs;
+  }
+
+  /** Loads never overlap, so an old answer cannot replace a newer one. */
+  start() {
+    clearTimeout(this.#timer);
+    this.#active = this.#outdated = true;
+    return this.#loading ??= this.#catchUp();
+  }
+
+  stop() {
+    clearTimeout(this.#timer);
+    this.#active = this.#outdated = false;
+  }
+
+  async #catchUp() {
+    let began = 0;
+
+    while (this.#outdated) {
+      began = performance.now();
+      this.#outdated = false;
+      await this.load(this.value).then(
+        (value) => Object.assign(this, { value, error: undefined }),
+        (error) => { this.error = error; });
+      redraw();
+    }
+    this.#loading = undefined;
+    if (this.#active) this.#timer = setTimeout(() => this.start(), restAfter(began, this.everyMs));
+  }
+}
+
+let gathering = false;
+let gatherMs = GATHER_MS;
+
+function heard() {
+  if (gathering) return;
+  gathering = true;
+  setTimeout(async () => {
+    const began = performance.now();
+
+    gathering = false;
+    await refresh();
+    gatherMs = restAfter(began, GATHER_MS);
+  }, gatherMs);
+}
+
+/** @implements {Source} */
+class Events {
+  /** @type {EventSource | undefined} */ #stream;
+
+  /** @param {string} path @param {string} name */
+  constructor(path, name) {
+    this.path = path;
+    this.name = name;
+  }
+
+  start() {
+    this.stop();
+    this.#stream = new EventSource(this.path);
+    this.#stream.addEventListener("ready", heard);
+    this.#stream.addEventListener(this.name, heard);
+  }
+
+  stop() {
+    this.#stream?.close();
+  }
+
+  /** After a refusal, the browser does not try again by itself. */
+  revive() {
+    if (this.#stream?.readyState === EventSource.CLOSED && !document.hidden) this.start();
+  }
+}
+
+/** @type {Map<string, Source>} */
+const sources = new Map();
+/** @type {Set<string>} */
+const asked = new Set();
+let draw = () => {};
+let due = false;
+
+/** @template {Source} S @param {string} key @param {() => S} make */
+function need(key, make) {
+  if (!sources.has(key)) {
+    const source = make();
+
+    sources.set(key, source);
+    if (!document.hidden) source.start();
+  }
+  asked.add(key);
+  return /** @type {S} */ (sources.get(key));
+}
+
+/**
+ * @template T
+ * @param {Json} key What tells this from everything else that is watched.
+ * @param {(last?: T) => Promise<T>} load
+ * @returns {Watched<T>} After a failure, the last value stays beside the error.
+ */
+export const watch = (key, load, everyMs = 5000) =>
+  need(JSON.stringify(key), () => new Poll(load, everyMs));
+
+/** @param {string} path @param {Query} query @returns {Watched<Json>} */
+export const watchPath = (path, query = {}, everyMs = 5000) =>
+  watch(path + queryText(query), () => get(path, query), everyMs);
+
+/** Refreshes at each event with this name. @param {string} path @param {string} name */
+export function listen(path, name) {
+  need(path, () => new Events(path, name));
+}
+
+/** Loads again all that is watched. */
+export async function refresh() {
+  await Promise.all([...sources.values()].map((each) => each instanceof Poll && each.start()));
+}
+
+export function redraw() {
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    asked.clear();
+    draw();
+    for (const [key, source] of sources) {
+      if (asked.has(key)) continue;
+      source.stop();
+      sources.delete(key);
+    }
+  });
+}
+
+/** @param {() => void} drawPage */
+export function keepDrawn(drawPage) {
+  draw = drawPage;
+  document.addEventListener("visibilitychange", () =>
+    sources.forEach((source) => document.hidden ? source.stop() : source.start()));
+  setInterval(() => sources.forEach((each) => each instanceof Events && each.revive()), REVIVE_MS);
+  redraw();
+}

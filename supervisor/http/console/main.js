@@ -1,0 +1,144 @@
+// The frame around the pages, and which of them a token sees.
+
+import { get, post } from "./api.js";
+import { act, overlays } from "./dialog.js";
+import { h, render, valueOf } from "./dom.js";
+import { number } from "./format.js";
+import { icon } from "./icons.js";
+import { inbox, inboxKey, watchStats } from "./inbox.js";
+import { jobPage } from "./job.js";
+import { jobs } from "./jobs.js";
+import { letters } from "./letters.js";
+import { keepDrawn, redraw, watch, watchPath } from "./live.js";
+import { overview } from "./overview.js";
+import { go, href, route } from "./route.js";
+import { schedules } from "./schedules.js";
+import { versions } from "./versions.js";
+import { empty, heading, link, loaded } from "./widgets.js";
+
+/**
+ * @typedef {object} Page
+ * @property {string} name In the address.
+ * @property {string} title
+ * @property {(context: Context) => View} show
+ * @property {Parameters<typeof icon>[0]} [icon] A page with one is in the menu.
+ * @property {string} [under] The menu's item for one that is not.
+ * @property {boolean} [appless] It can be shown with no app.
+ * @property {(key: string) => void} [onkey]
+ */
+
+/** @type {Page[]} */
+const PAGES = [
+  { name: "overview", title: "Overview", show: overview, icon: "overview", appless: true },
+  { name: "jobs", title: "Jobs", show: jobs, icon: "jobs" },
+  { name: "job", title: "Job", show: jobPage, under: "jobs" },
+  { name: "inbox", title: "Inbox", show: inbox, icon: "inbox", appless: true, onkey: inboxKey },
+  { name: "versions", title: "Versions", show: versions, icon: "versions" },
+  { name: "schedules", title: "Schedules", show: schedules, icon: "schedules" },
+  { name: "dead-letters", title: "Dead letters", show: letters, icon: "letters" },
+];
+
+/** @type {Page | undefined} */
+let page;
+let lastApp = "";
+
+/** @param {Caller} me */
+const pagesFor = (me) => PAGES.filter(({ name }) => name === "inbox" ? me.escalations : !me.roles);
+
+const main = () => document.querySelector("main");
+
+async function logOut() {
+  await post("logout");
+  location.reload();
+  return "Logged out";
+}
+
+/** @param {App[]} apps @param {string} app */
+function appMenu(apps, app) {
+  const onchange = (/** @type {Event} */ event) =>
+    go(href(page?.under ?? page?.name ?? "", { app: valueOf(event) }));
+
+  return h("label.app", null, h("span", null, "App"), h("select", { value: app, onchange },
+    apps.map((each) => h("option", { key: each.app, value: each.app }, each.app))));
+}
+
+/** @param {Context} context @param {App[]} apps */
+function sidebar({ me, app }, apps) {
+  const waiting = me.escalations && watchStats().value?.pending;
+  const rights = me.read_only ? "Read-only" : me.roles?.join(", ") ?? "Full access";
+
+  return h("header.sidebar", null,
+    h("a.brand", { href: href(""), title: `Release ${me.release}` },
+      h("img", { src: "console/logo.svg", alt: "" }), "HotMesh"),
+    apps.length > 0 && appMenu(apps, app),
+    h("nav", { "aria-label": "Console" }, pagesFor(me).map((item) => item.icon && h("a", {
+      href: href(item.name, item.name === "inbox" ? {} : { app }),
+      "aria-current": item.name === (page?.under ?? page?.name) && "page",
+    }, icon(item.icon), item.title,
+    item.name === "inbox" && !!waiting && h("span.count", null, number(waiting))))),
+    h("div.user", null,
+      h("div", null, h("strong", null, me.name),
+        h("small", null, rights)),
+      h("button.button.small", {
+        type: "button", title: "Log out", "aria-label": "Log out", onclick: () => act(logOut),
+      }, icon("leave"))));
+}
+
+/** @param {Context} context @param {Watched<App[]>} apps */
+function content(context, apps) {
+  if (!page && context.me.roles && !context.me.escalations)
+    return empty("There is no inbox", "This system runs without Postgres.");
+  if (!page) return empty("There is no such page", link(href(""), "Go to the first page"));
+  if (page.appless || context.app) return page.show(context);
+  return [heading(page.title), loaded(apps, () => h("div.card", null, empty("No app is deployed",
+    ["Deploy one with ", h("code", null, "hotmeshctl deploy FILE --activate")])))];
+}
+
+/** @param {Caller} me */
+function frame(me) {
+  const { page: name, query } = route();
+  /** @type {Watched<App[]>} */
+  const apps = me.roles ? {} : watchPath("v1/apps", {}, 15_000);
+
+  lastApp = query.app || lastApp || apps.value?.[0]?.app || "";
+  page = pagesFor(me).find((each) => !name || each.name === name);
+  document.title = [page?.under && query.id, page?.title, "HotMesh"].filter(Boolean).join(" · ");
+
+  const context = { me, app: lastApp, query };
+  return [
+    h("button.button.skip", { type: "button", onclick: () => main()?.focus() }, "Skip to the page"),
+    sidebar(context, apps.value ?? []),
+    h("main", { key: name, tabindex: -1, class: `${page?.name}-page` }, content(context, apps)),
+  ];
+}
+
+/** @param {KeyboardEvent} event */
+function pressed(event) {
+  const typing = /** @type {Element} */ (event.target)
+    .closest("input:not([type=checkbox]), textarea, select, dialog");
+
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "/") {
+    event.preventDefault();
+    /** @type {HTMLElement | null} */ (document.querySelector("[type=search]"))?.focus();
+  } else {
+    page?.onkey?.(event.key);
+  }
+}
+
+function moved() {
+  const before = main();
+
+  redraw();
+  queueMicrotask(() => {
+    if (main() === before) return;
+    main()?.focus();
+    scrollTo(0, 0);
+  });
+}
+
+addEventListener("hashchange", moved);
+addEventListener("keydown", pressed);
+// The caller is asked for once. Its poll goes on redrawing, which keeps times such as "ago" true.
+keepDrawn(() => render(/** @type {Element} */ (document.getElementById("console")),
+  [loaded(watch("me", async (me) => me ?? get("v1/me")), frame), overlays()]));

@@ -1,0 +1,30 @@
+// Where the user is: "#/PAGE?QUERY". Filters and selections are part of it, so links can be shared.
+
+import { queryText } from "./api.js";
+import { redraw } from "./live.js";
+
+export function route() {
+  const [, page, query] = /^#?\/?([^?]*)(.*)/s.exec(location.hash) ?? [];
+
+  return { page, query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+/** @param {string} page @param {Query} query */
+export const href = (page, query = {}) => `#/${page}${queryText(query)}`;
+
+/** The present address, with some parameters changed. @param {Query} changes */
+export const here = (changes) => href(route().page, { ...route().query, ...changes });
+
+/** @param {string} app @param {string} id */
+export const jobHref = (app, id) => href("job", { app, id });
+
+/** @param {string} address */
+export function go(address) {
+  location.hash = address;
+}
+
+/** As go(here(changes)), but the back button passes over it. @param {Query} changes */
+export function amend(changes) {
+  history.replaceState(null, "", here(changes));
+  redraw();
+}

@@ -1,0 +1,49 @@
+// The schedules of an app's active version.
+
+import { post, within } from "./api.js";
+import { act, ask } from "./dialog.js";
+import { h } from "./dom.js";
+import { number } from "./format.js";
+import { watchPath } from "./live.js";
+import { href, jobHref } from "./route.js";
+import { badge, button, empty, heading, link, loaded, muted, table, time } from "./widgets.js";
+
+/** @param {string} app @param {Schedule} schedule */
+function controls(app, { topic, paused }) {
+  /** @param {string} command @param {string} outcome */
+  const send = (command, outcome) => () =>
+    post(within(app, "schedules", topic, command)).then(() => `${topic} ${outcome}`);
+
+  return h("div.actions", null,
+    paused ? button("Resume", () => act(send("resume", "goes on")), "small")
+      : button("Pause", () => act(send("pause", "is paused")), "small"),
+    button("Run now", () => ask({
+      title: `Run ${topic} now?`,
+      verb: "Run it",
+      body: () => h("p", null, "This adds one tick. The next regular one stays as it is."),
+      act: send("trigger", "is triggered"),
+    }), "small"));
+}
+
+/** @param {Context} context @param {Schedule[]} all */
+const list = ({ me, app }, all) => table(all, ({ topic }) => topic, [
+  ["Topic", ({ topic }) => link(href("jobs", { app, topic }), topic), "name"],
+  ["State", ({ paused, problem }) => problem ? [badge("stuck"), h("small.bad", null, problem)]
+    : badge(paused ? "paused" : "active")],
+  ["When", ({ cron, timezone }) => [h("code", null, cron), h("small", null, timezone)]],
+  ["Next", ({ next, paused }) => time(paused ? null : next)],
+  ["Last", ({ last, running }) =>
+    [time(last), running && h("small", null, link(jobHref(app, running), "still running"))]],
+  ["Overlap", ({ overlap, queued }) => [overlap, queued > 0 && muted(` (${number(queued)} wait)`)]],
+  ["Skipped", ({ skipped }) => number(skipped), "number"],
+  ["", (schedule) => !me.read_only && controls(app, schedule), "number"],
+]);
+
+/** @param {Context} context */
+export const schedules = (context) => [
+  heading("Schedules"),
+  h("div.card", null, loaded(watchPath(within(context.app, "schedules")), (all) => all.length
+    ? list(context, all)
+    : empty("No schedules", ["A graph with a ", h("code", null, "schedule"),
+      " starts a job at each tick of a cron expression."]))),
+];

@@ -1,0 +1,122 @@
+// Turns a JSON Schema into the fields of a form, and what was typed in them into an answer. Only
+// the server judges an answer, so keywords that have no control here still hold.
+
+import { isObject, parse, plain, pretty, words } from "./format.js";
+
+const MOST_DEPTH = 4;
+
+/**
+ * @typedef {object} Field
+ * @property {"group" | "one" | "many" | "number" | "line" | "text" | "json"} kind
+ * @property {string} name
+ * @property {string} path As the server's refusals spell it: "answer.address.city".
+ * @property {string} id Unique in the form.
+ * @property {string} title
+ * @property {boolean} required In its group.
+ * @property {Fields} schema
+ * @property {{value: Json, title: string}[]} options
+ * @property {Field[]} members
+ *
+ * @typedef {Map<string, string>} Entries By a field's id: its text, or its options' indexes.
+ */
+
+/** @param {Json} schema @returns {Field["options"]} */
+function optionsOf(schema) {
+  const listed = schema?.oneOf ?? schema?.anyOf;
+  /** @param {Json} value @param {Json} [title] */
+  const option = (value, title) =>
+    ({ value, title: plain(title ?? (typeof value !== "boolean" ? value : value ? "Yes" : "No")) });
+
+  if (!isObject(schema)) return [];
+  if (Array.isArray(schema.enum)) return schema.enum.map((value) => option(value));
+  if ("const" in schema) return [option(schema.const)];
+  if (Array.isArray(listed) && listed.every((each) => isObject(each) && "const" in each))
+    return listed.map((each) => option(each.const, each.title));
+  return typeOf(schema) === "boolean" ? [option(true), option(false)] : [];
+}
+
+/** @param {Fields} schema */
+function typeOf({ type, properties }) {
+  const types = [type ?? (properties && "object")].flat().filter((name) => name !== "null");
+
+  return types.length === 1 ? types[0] : undefined;
+}
+
+/** @param {Fields} schema @param {number} depth @returns {Field["kind"]} */
+function kindOf(schema, depth) {
+  const type = typeOf(schema);
+
+  if (optionsOf(schema).length) return "one";
+  if (type === "array" && optionsOf(schema.items).length) return "many";
+  if (type === "number" || type === "integer") return "number";
+  if (type === "string") return schema.maxLength > 200 ? "text" : "line";
+  return type === "object" && Object.keys(schema.properties ?? {}).length && depth < MOST_DEPTH
+    ? "group" : "json";
+}
+
+/**
+ * Postgres does not keep the order of an object's keys. So `x-order` leads, then the order of
+ * `required`, and long texts come last.
+ * @param {Fields} schema @param {string[]} names
+ */
+function membersOf(schema, names) {
+  /** @type {string[]} */
+  const required = Array.isArray(schema.required) ? schema.required : [];
+  const order = [schema["x-order"] ?? [], required].flat();
+  /** @param {Field} field */
+  const rank = ({ name, kind }) =>
+    order.includes(name) ? order.indexOf(name) : order.length + Number(kind === "text");
+
+  return [...new Set([...Object.keys(schema.properties), ...required])]
+    .filter((name) => schema.properties[name] !== false)
+    .map((name) => fieldOf(schema.properties[name], [...names, name], required.includes(name)))
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+/** @param {Json} given @param {string[]} names @returns {Field} */
+export function fieldOf(given, names = ["answer"], required = true) {
+  const schema = isObject(given) ? given : {};
+  const kind = kindOf(schema, names.length), name = names[names.length - 1];
+
+  return {
+    kind, name, required, schema, path: names.join("."), id: JSON.stringify(names),
+    title: plain(schema.title ?? words(name)),
+    options: optionsOf(kind === "many" ? schema.items : schema),
+    members: kind === "group" ? membersOf(schema, names) : [],
+  };
+}
+
+/**
+ * Fills the entries from a value, or from the defaults.
+ * @param {Entries} entries @param {Field} field @param {Json} [value]
+ */
+export function fill(entries, field, value = field.schema.default) {
+  /** @param {Json[]} values */
+  const indexes = (values) => field.options.flatMap((option, i) =>
+    values.some((each) => pretty(each) === pretty(option.value)) ? [i] : []).join();
+
+  if (field.kind === "group")
+    field.members.forEach((each) => fill(entries, each, value?.[each.name]));
+  else if (value === undefined) entries.delete(field.id);
+  else if (field.kind === "one") entries.set(field.id, indexes([value]));
+  else if (field.kind === "many") entries.set(field.id, indexes([value].flat()));
+  else entries.set(field.id, field.kind === "json" ? pretty(value) : plain(value));
+  return entries;
+}
+
+/** @param {Entries} entries @param {Field} field @returns {Json} Undefined if it is left empty. */
+export function read(entries, field) {
+  const text = entries.get(field.id) ?? "";
+
+  if (field.kind === "group") {
+    const given = field.members.map((each) => [each.name, read(entries, each)])
+      .filter(([, value]) => value !== undefined);
+
+    return given.length || field.required ? Object.fromEntries(given) : undefined;
+  }
+  if (!text.trim()) return field.kind === "many" && field.required ? [] : undefined;
+  if (field.kind === "one") return field.options[Number(text)].value;
+  if (field.kind === "many") return text.split(",").map((i) => field.options[Number(i)].value);
+  if (field.kind === "number") return Number(text);
+  return field.kind === "json" ? parse(text, field.path) : text;
+}

@@ -1,0 +1,89 @@
+// The buttons that change a job.
+
+import { post, within } from "./api.js";
+import { ask } from "./dialog.js";
+import { h } from "./dom.js";
+import { parse, plain, pretty } from "./format.js";
+import { button, field } from "./widgets.js";
+
+/** @param {Job} job @param {string} command @param {Query} [options] */
+const send = ({ app, about }, command, options) =>
+  post(within(app, "jobs", about.jid, command), {}, options);
+
+/** Data that the wait's rule matches, where the rule is a plain path. @param {Step} step */
+function matchingData({ signal, type }) {
+  const path = /^\{\$self\.hook\.data\.([^{}]+)\}$/.exec(plain(signal?.actual))?.[1];
+  /** @type {Json} */
+  const data = path?.split(".").reduceRight(
+    (/** @type {Json} */ inner, name) => ({ [name]: inner }), signal?.key);
+
+  return type === "condition" ? { ...data, data: {} } : data ?? {};
+}
+
+/** @param {Job} job @param {Step} step A run that waits for a signal. */
+export const askToSignal = ({ app }, step) => ask({
+  title: `Signal “${step.activity}”`,
+  verb: "Send the signal",
+  body: () => [
+    h("p", null, "It waits on ", h("code", null, step.topic), " for the key ",
+      h("code", null, step.signal?.key), "."),
+    field("Data", h("textarea.code", { name: "data", rows: 8, spellcheck: "false" },
+      pretty(matchingData(step))), ["The key is read from ", plain(step.signal?.actual), "."]),
+  ],
+  async act({ data }) {
+    await post(within(app, "signal", step.topic ?? ""), parse(data, "the data"));
+    return "The signal is sent";
+  },
+});
+
+/** @param {Job} job */
+const askToRetry = (job) => ask({
+  title: "Retry this job?",
+  verb: "Retry the job",
+  body: () =>
+    h("p", null, "It goes on from the runs that failed. What has succeeded is not repeated."),
+  act: () => send(job, "retry").then(() => "The job is running again"),
+});
+
+/** @param {Job} job */
+const askToCancel = (job) => ask({
+  title: "Cancel this job?",
+  verb: "Cancel the job",
+  danger: true,
+  body: () => [
+    h("p", null, "No new work starts, compensations run, and the job ends with error 410."),
+    field("Reason", h("input", { name: "reason" })),
+  ],
+  act: ({ reason }) => send(job, "cancel", { reason }).then(() => "The job is being cancelled"),
+});
+
+/** @param {Job} job */
+const askToInterrupt = (job) => ask({
+  title: "Interrupt this job?",
+  verb: "Interrupt the job",
+  danger: true,
+  body: () => [
+    h("p", null, "It ends at once with error 410, and nothing is compensated."),
+    field("Reason", h("input", { name: "reason" })),
+    h("label.choice", null, h("input", { type: "checkbox", name: "descend", initial: "true" }),
+      "Interrupt its children too"),
+  ],
+  act: (options) => send(job, "interrupt", options).then(() => "The job is interrupted"),
+});
+
+/** @param {Step} step */
+export const takesSignal = (step) => !!step.signal && step.state === "waiting";
+
+/** @param {Job} job @param {Step} [chosen] */
+export function steering(job, chosen) {
+  const { state, phase } = job.about;
+  const compensated = job.steps.some((step) => step.compensation);
+  const listener = chosen && takesSignal(chosen) ? chosen : job.steps.find(takesSignal);
+
+  return [
+    listener && button("Signal", () => askToSignal(job, listener)),
+    state === "failed" && !compensated && button("Retry", () => askToRetry(job), "primary"),
+    state === "running" && !phase && button("Cancel", () => askToCancel(job)),
+    state === "running" && button("Interrupt", () => askToInterrupt(job)),
+  ];
+}

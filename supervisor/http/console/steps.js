@@ -1,0 +1,83 @@
+// Reads a job, and works out the state of each of its runs.
+
+import { Refusal, get, within } from "./api.js";
+
+/** Of an activity's runs, the one whose state comes first here speaks for it. */
+const URGENCY = ["retrying", "running", "waiting", "failed", "stopped", "done"];
+
+/** Runs that wait for someone else, not for work. */
+const PASSIVE = ["hook", "sleep", "condition"];
+
+/** @param {Run} run @param {boolean} jobRuns */
+function stateOf(run, jobRuns) {
+  if (run.open && jobRuns)
+    return PASSIVE.includes(run.type) ? "waiting" : run.last_error ? "retrying" : "running";
+  if (run.replies.at(-1)?.error) return "failed";
+  return run.replies.length && !run.open ? "done" : "stopped";
+}
+
+/** @param {Run[]} runs @param {Description} about @param {Graph} [graph] @returns {Step[]} */
+function stepsOf(runs, about, graph) {
+  const jobRuns = about.state === "running" || about.state === "stuck";
+  const ancestors =
+    new Set(graph?.edges.filter(({ kind }) => kind === "cycle").map(({ to }) => to));
+
+  return runs.map((run) => {
+    const state = stateOf(run, jobRuns);
+    // A cycle's return is one more reply to its ancestor, which had ended long before.
+    const last = run.replies.at(ancestors.has(run.activity) ? 0 : -1);
+    const ended = state === "stopped" ? Date.parse(about.updated) : last?.at_ms;
+
+    return {
+      ...run, state, ended_ms: run.open && jobRuns ? undefined : ended,
+      error: state === "failed" ? run.replies.at(-1)?.error : undefined,
+    };
+  });
+}
+
+/**
+ * The history may be long, so it is read again only when the job has moved.
+ * @param {string} app @param {string} id @param {Job | null} [last]
+ * @returns {Promise<Job | null>} Null if there is no such job.
+ */
+export async function loadJob(app, id, last) {
+  const path = within(app, "jobs", id);
+  /** @param {Description} about */
+  const mark = (about) => [about.updated, about.state, about.open.map((w) => w.attempt)].join();
+  /** @type {Description | null} */
+  const about = await get(`${path}/describe`).catch((error) => {
+    if (error instanceof Refusal && error.code === 404) return null;
+    throw error;
+  });
+
+  if (!about) return null;
+  if (last && !last.problem && mark(last.about) === mark(about)) return { ...last, about };
+
+  const { metadata, data } = await get(path);
+  const job = { app, about, metadata, data, steps: [], total: 0 };
+  try {
+    /** @type {Runs} */
+    const { runs, total, workflow } = await get(`${path}/runs`);
+    const graph = workflow ? undefined : await get(`${path}/graph`);
+
+    return { ...job, graph, total, steps: stepsOf(runs, about, graph) };
+  } catch (problem) {
+    // A stuck job's version may be missing, and the page must still say so.
+    return { ...job, problem: /** @type {Error} */ (problem) };
+  }
+}
+
+/** @param {Step} step */
+export const isHelper = (step) => step.item !== undefined || step.compensation !== undefined;
+
+/** @param {{activity: string, item?: number, compensation?: string}} step */
+export const nameOf = ({ activity, item, compensation }) =>
+  `${compensation === undefined ? "" : "undo "}${activity}${item === undefined ? "" : `[${item}]`}`;
+
+/** The run to look at first: the latest of the most urgent. @param {Step[]} steps */
+export const foremost = (steps) => steps.reduce((/** @type {Step | undefined} */ best, step) =>
+  best && URGENCY.indexOf(best.state) < URGENCY.indexOf(step.state) ? best : step, undefined);
+
+/** The run whose error the job ended with. @param {Job} job */
+export const culprit = ({ about, steps }) =>
+  about.error && steps.find((step) => step.error && step.error.message === about.error?.message);

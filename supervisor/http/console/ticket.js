@@ -1,0 +1,165 @@
+// One escalation: the question, who has it, the form for its answer, and its history.
+
+import { now } from "./api.js";
+import { reasonOf, toast } from "./dialog.js";
+import { h, submitted } from "./dom.js";
+import {
+  CLAIM_MINUTES, holderOf, insist, itemsOf, ownEntries, priorityOf, progressOf, signed, titleOf,
+} from "./escalation.js";
+import { Draft } from "./form.js";
+import { duration, isObject, plain, pretty, words } from "./format.js";
+import { icon } from "./icons.js";
+import { json } from "./json.js";
+import { refresh } from "./live.js";
+import { jobHref } from "./route.js";
+import {
+  askForPriority, askToCancel, askToReassign, claim, extend, mayRelease, release,
+} from "./triage.js";
+import { badge, button, facts, field, link, muted, time } from "./widgets.js";
+
+/** By row, so that a look at another one loses nothing. @type {Map<string, Draft>} */
+const drafts = new Map();
+let sending = false;
+
+/** @param {Escalation} row */
+function draftOf({ id, envelope }) {
+  const schema = envelope?.answer_schema, kept = drafts.get(id);
+  const draft = kept && pretty(kept.schema) === pretty(schema) ? kept : new Draft(schema);
+
+  drafts.set(id, draft);
+  return draft;
+}
+
+/** @param {Json} value */
+const readable = (value) => value && typeof value === "object" ? json(value)
+  : typeof value === "boolean" ? (value ? "Yes" : "No") : plain(value ?? "–");
+
+/** @param {[string, Json][]} entries */
+const pairs = (entries) => facts(entries.map(([key, value]) => [words(key), readable(value)]));
+
+/** @param {Json} value */
+const entriesOf = (value) => isObject(value) ? Object.entries(value)
+  : value === null ? [] : [/** @type {[string, Json]} */ (["content", value])];
+
+/** @param {string} title @param {View} body @param {View} [aside] */
+const part = (title, body, aside) =>
+  h("section", { "aria-label": title }, h("header", null, h("h3", null, title), aside), body);
+
+/** @param {Caller} me @param {Escalation} row @param {string[]} roles */
+function claimBar(me, row, roles) {
+  const holder = holderOf(row), mine = holder === me.name;
+  const leftMs = Date.parse(row.assigned_until ?? "") - now();
+
+  return h("div.claim", { class: mine && "mine" },
+    h("span", null, holder
+      ? [h("strong", null, mine ? "Yours" : `${holder} has it`), ` for another ${duration(leftMs)}`]
+      : row.assigned_to && !row.assigned_until ? `Assigned to ${row.assigned_to}`
+        : row.assigned_to === me.name ? "Your claim has run out" : "Nobody has claimed this"),
+    !me.read_only && h("div.actions", null,
+      mine ? button("Extend", () => extend(me, row, leftMs / 60_000 + CLAIM_MINUTES), "small")
+        : !holder && button("Claim", () => claim(me, [row]), "small primary"),
+      mayRelease(me, row) && button("Release", () => release([row]), "small"),
+      button("Reassign", () => askToReassign([row], roles), "small"),
+      button("Priority", () => askForPriority([row]), "small"),
+      button("Cancel", () => askToCancel([row]), "small")));
+}
+
+/** @param {Escalation} row */
+function itemList(row) {
+  const items = itemsOf(row);
+  const title = items?.batch ? "Batch" : "Items";
+
+  return items && part(title, h("ul.items", null, items.keys.map((key) => {
+    const tone = items.missing.includes(key) ? "idle" : "good";
+
+    return h("li", { class: tone }, icon(tone), h("span", null, key));
+  })), progressOf(row));
+}
+
+/** @param {Caller} me @param {Escalation} row @param {Record<string, string>} values */
+async function send(me, row, { operation, itemKey }) {
+  const draft = draftOf(row);
+
+  if (sending) return;
+  sending = true;
+  draft.refuse();
+  try {
+    const answer = operation === "resolve" ? { resolverPayload: draft.answer() }
+      : { itemKey, payload: draft.answer() };
+    const { entry } = await insist(operation, { id: row.id, ...answer, ...signed(me) });
+
+    toast(entry.status === "pending" ? `${itemKey} is added` : "Resolved");
+    await refresh();
+    drafts.delete(row.id);
+  } catch (error) {
+    // A fault that is not the answer's may take the form away, as when someone else was first.
+    if (/\banswer\b/.test(String(error))) draft.refuse(error);
+    else toast(reasonOf(error), "bad");
+  }
+  sending = false;
+  await refresh();
+}
+
+/** @param {Caller} me @param {Escalation} row */
+function answerForm(me, row) {
+  const items = itemsOf(row), holder = holderOf(row), barred = !!holder && holder !== me.name;
+  /** @param {string} title @param {string} operation @param {Fields} [props] */
+  const submit = (title, operation, props = { class: "primary" }) =>
+    h("button.button", { name: "operation", value: operation, disabled: barred, ...props }, title);
+
+  return part("Your answer", h("form", { onsubmit: submitted((values) => send(me, row, values)) },
+    items && field("Item", items.batch
+      ? h("select", { name: "itemKey", required: true }, h("option", { value: "" }, "Choose…"),
+        items.missing.map((key) => h("option", { key, value: key }, key)))
+      : h("input", { name: "itemKey", required: true, maxlength: 128 })),
+    draftOf(row).view(),
+    h("div.actions", null,
+      !items ? submit("Resolve", "resolve")
+        : items.batch ? submit("Submit the item", "resolveBatchItem")
+          : [submit("Add the item", "accumulateItem"),
+            submit("Resolve with these", "resolve", { formnovalidate: true })],
+      barred && muted(`Only ${holder} can answer while the claim lasts.`))));
+}
+
+/** @param {Escalation} row */
+function history(row) {
+  const milestones = Array.isArray(row.milestones) ? row.milestones : [];
+  const unsigned = row.status !== "pending" &&
+    !milestones.some((each) => each?.name === `${row.status}_by`);
+  /** @type {[string | null | undefined, string][]} */
+  const events = [
+    [row.created_at, "Raised"],
+    [row.assigned_to && row.claimed_at, `Claimed by ${row.assigned_to}`],
+    ...milestones.map((each) => /** @type {[string, string]} */ ([each?.created_at,
+      `${words(plain(each?.name ?? ""))} ${plain(each?.value ?? "")}`])),
+    [unsigned ? row.resolved_at ?? row.updated_at : null, words(row.status)],
+  ];
+
+  return part("History", h("ol.history", null, events.filter(([at]) => Date.parse(at ?? ""))
+    .sort(([a], [b]) => Date.parse(a ?? "") - Date.parse(b ?? ""))
+    .map(([at, text]) => h("li", null, h("span", null, text), time(at)))));
+}
+
+/** @param {Caller} me @param {Escalation} row @param {string[]} roles */
+export function ticket(me, row, roles) {
+  const pending = row.status === "pending", job = row.workflow_id;
+  const details = [...entriesOf(row.escalation_payload), ...ownEntries(row.metadata),
+    ...ownEntries(row.envelope)];
+
+  return h("article.ticket", { key: row.id, "aria-label": "The escalation" },
+    h("header", null, h("h2", null, titleOf(row)),
+      badge(!pending ? row.status : holderOf(row) ? "claimed" : "open")),
+    facts([
+      ["Priority", priorityOf(row)],
+      ["Role", row.role],
+      ["Type", [row.type, row.subtype].filter(Boolean).join(" / ")],
+      ["Due", pending && row.expires_at && time(row.expires_at)],
+      ["Job", job && (me.roles ? job : link(jobHref(row.app_id, job), job))],
+    ], "inline"),
+    pending && claimBar(me, row, roles),
+    details.length > 0 && part("Details", pairs(details)),
+    itemList(row),
+    pending && !me.read_only && answerForm(me, row),
+    row.resolver_payload && part("Answer", pairs(entriesOf(row.resolver_payload))),
+    history(row));
+}

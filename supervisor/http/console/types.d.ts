@@ -1,0 +1,90 @@
+// For the type checker only: what the API answers (docs/http.md), and what a page is made of.
+
+/** Users' own data, of any shape. */
+type Json = any;
+type Fields = Record<string, Json>;
+
+interface Tag { name: string; props: Fields; children: View[] }
+type View = Tag | string | number | false | null | undefined | View[];
+
+/** The parameters of an address. One that is empty or undefined is left out. */
+type Query = Record<string, string | number | undefined>;
+
+interface Context { me: Caller; app: string; query: Record<string, string | undefined> }
+interface Watched<T> { value?: T; error?: Error }
+
+interface Caller {
+  name: string; admin: boolean; read_only: boolean; roles: string[] | null; escalations: boolean;
+  release: string;
+}
+interface Failure { code?: number; message?: string; stack?: string }
+
+interface App { app: string; version: string | null }
+interface Version { version: string; hash: string; active: boolean; running: number; deployed: string }
+interface Activity {
+  id: string; type: string; topic?: string; sleep?: boolean; escalation?: boolean; each?: boolean;
+  join?: "all" | "any";
+}
+interface Edge { from: string; to: string; kind: string; conditions?: string }
+interface Graph { topic: string; activities: Activity[]; edges: Edge[] }
+
+type Tally = Record<string, number>;
+interface Counts { states: Tally; topics: Record<string, Tally> }
+interface JobRow { jid: string; topic: string; state: string; created: string }
+interface JobPage { jobs: JobRow[]; next: string | null }
+interface Wait {
+  activity: string; item?: number; waited_ms: number; attempt: number; last_error?: string;
+  waiting_for: string; escalation?: string;
+}
+interface Description extends JobRow {
+  version?: string; updated: string; expires?: string; deadline?: string; phase?: string;
+  error?: Failure; stuck?: string; open: Wait[];
+}
+interface Reply { at_ms: number; output?: Json; hook?: Json; error?: Failure }
+interface Run {
+  run: number; parent?: number; activity: string; type: string; item?: number;
+  compensation?: string; entered_ms: number; open: boolean; attempt: number; last_error?: string;
+  topic?: string; child?: string; escalation?: string; input?: Json; replies: Reply[];
+  signal?: { key: string; actual: Json };
+}
+interface Runs { workflow: boolean; total: number; runs: Run[] }
+
+/** A run, with what the console makes of it. */
+interface Step extends Run { state: string; ended_ms?: number; error?: Failure }
+interface Job {
+  app: string; about: Description; metadata: Fields; data: Json; steps: Step[]; total: number;
+  graph?: Graph; problem?: Error;
+}
+
+interface JobTotals { started: number; done: number; failed: number; running: number; stuck: number }
+interface GraphTotals extends JobTotals { app: string; topic: string; mean_ms: number | null }
+interface Summary {
+  ready: boolean; reasons: string[]; warnings: string[]; time_ms?: number; jobs?: JobTotals;
+  graphs?: GraphTotals[]; tasks?: { backlog: number; oldest_ms: number };
+  dead_letters?: number; escalations?: { unclaimed: number; claimed: number; oldest_ms: number };
+}
+interface Queue {
+  topic: string; backlog: number; running: number; oldest_ms: number | null; workers: number;
+}
+interface Process {
+  name: string; role: string; pid: number | null; state: string; restarts: number;
+  last_error: string | null;
+}
+interface Schedule {
+  topic: string; cron: string; timezone: string; overlap: string; paused: boolean;
+  next: string | null; last: string | null; running: string | null; queued: number; skipped: number;
+  problem?: string;
+}
+interface DeadLetter { id: string; time: string; kind: string; reason: string; message: Json }
+
+interface Escalation {
+  id: string; app_id: string; status: string; role: string | null; priority: number;
+  type: string | null; subtype: string | null; description: string | null;
+  metadata: Fields | null; envelope: Fields | null; escalation_payload: Json; resolver_payload: Json;
+  milestones: { name: string; value: Json; created_at?: string }[] | null;
+  assigned_to: string | null; assigned_until: string | null; claimed_at: string | null;
+  workflow_id: string | null; workflow_type: string | null;
+  created_at: string; updated_at: string; resolved_at: string | null;
+  expires_at: string | null;
+}
+interface InboxStats { pending: number; claimed: number; by_role: { role: string; pending: number }[] }

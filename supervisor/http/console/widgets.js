@@ -1,0 +1,119 @@
+// The parts that pages are made of.
+
+import { h, valueOf } from "./dom.js";
+import { absolute, capital, number, relative } from "./format.js";
+import { icon } from "./icons.js";
+import { refresh } from "./live.js";
+import { go, here } from "./route.js";
+
+/** @typedef {"good" | "bad" | "busy" | "warn" | "held" | "quiet" | "idle"} Tone */
+
+/** @type {Record<string, Tone>} */
+const TONES = {
+  done: "good", resolved: "good", ready: "good", active: "good",
+  running: "busy", starting: "busy", claimed: "busy", open: "busy",
+  failed: "bad", stuck: "bad",
+  retrying: "warn", cancelling: "warn", compensating: "warn", backoff: "warn",
+  waiting: "held", paused: "held",
+  "not reached": "idle",
+};
+
+/** @param {string} state @returns {Tone} */
+export const toneOf = (state) => TONES[state] ?? "quiet";
+
+/** @param {string} state */
+export const badge = (state, tone = toneOf(state)) =>
+  h("span.badge", { class: tone }, icon(tone), capital(state));
+
+/** @param {string} address @param {View} content */
+export const link = (address, content) => h("a", { href: address }, content);
+
+/** @param {View} content */
+export const muted = (content) => h("span.muted", null, content);
+
+/** @param {View} label @param {() => unknown} onclick @param {string} [classes] */
+export const button = (label, onclick, classes) =>
+  h("button.button", { type: "button", class: classes, onclick }, label);
+
+/** @param {string | number | null | undefined} when */
+export const time = (when) => when
+  ? h("time", { datetime: new Date(when).toISOString(), title: absolute(when) }, relative(when))
+  : muted("–");
+
+/** @param {View} title @param {View[]} actions */
+export const heading = (title, ...actions) =>
+  h("header.heading", null, h("h1", null, title), h("div.actions", null, actions));
+
+/** @param {string} title @param {View} body @param {View} [aside] */
+export const card = (title, body, aside) =>
+  h("section.card", { "aria-label": title }, h("header", null, h("h2", null, title), aside), body);
+
+/** @param {Tone} tone @param {View} title @param {View[]} details */
+export const notice = (tone, title, ...details) =>
+  h("div.notice", { class: tone, role: tone === "bad" ? "alert" : "status" },
+    icon(tone), h("div", null, h("strong", null, title), details));
+
+/** @param {string} title @param {View} [hint] */
+export const empty = (title, hint) =>
+  h("div.empty", null, h("strong", null, title), hint && h("p", null, hint));
+
+/** @param {[string, View][]} pairs Those with no value are left out. @param {string} [classes] */
+export const facts = (pairs, classes) => h("dl.facts", { class: classes }, pairs.map(
+  ([name, value]) => (value || value === 0) &&
+    h("div", null, h("dt", null, name), h("dd", null, value))));
+
+/**
+ * What is watched, or that it is loading or has failed.
+ * @template T @param {Watched<T>} watched @param {(value: T) => View} show @returns {View}
+ */
+export function loaded({ value, error }, show) {
+  const known = value !== undefined;
+
+  return [
+    error && notice(known ? "warn" : "bad",
+      known ? "This may be out of date" : "This could not be loaded",
+      h("p", null, capital(error.message)), button("Try again", refresh, "small")),
+    known ? show(value) : !error &&
+      h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i")),
+  ];
+}
+
+/**
+ * On a narrow screen each row becomes a block, and its cells carry the columns' titles.
+ * @template T
+ * @param {T[]} rows
+ * @param {(row: T) => string} keyOf
+ * @param {[title: string, cell: (row: T) => View, classes?: string][]} columns
+ */
+export const table = (rows, keyOf, columns) => h("div.rows", null, h("table", null,
+  h("thead", null, h("tr", null, columns.map(([title, , classes]) =>
+    h(title ? "th" : "td", { class: classes }, title)))),
+  h("tbody", null, rows.map((row) => h("tr", { key: keyOf(row) }, columns.map(
+    ([title, cell, classes]) => h("td", { class: classes, "data-title": title }, cell(row))))))));
+
+/** @param {string} label @param {{title: string, to: string, on: boolean, n?: number}[]} items */
+export const tabs = (label, items) => h("nav.tabs", { "aria-label": label }, items.map(
+  ({ title, to, on, n }) => h("a", { href: to, "aria-current": on }, title,
+    n !== undefined && h("span.count", null, number(n)))));
+
+/**
+ * A menu that sets a parameter of the address.
+ * @param {string} label @param {string | undefined} value @param {string[][]} options
+ * @param {(value: string) => Query} changes
+ */
+export function filter(label, value = "", options, changes) {
+  const all = options.some(([known]) => known === value) ? options : [...options, [value]];
+  const onchange = (/** @type {Event} */ event) => go(here(changes(valueOf(event))));
+
+  return h("select", { "aria-label": label, value, onchange },
+    all.map(([option, title]) => h("option", { key: option, value: option }, title ?? option)));
+}
+
+/** @param {[title: string, address: string | false][]} links @param {View} [where] */
+export const pager = (links, where) => links.some(([, address]) => address) &&
+  h("nav.pager", { "aria-label": "Pages" }, muted(where), links.map(([title, address]) =>
+    h("a.button.small", { href: address, role: "link", "aria-disabled": !address }, title)));
+
+/** @param {string} label @param {View} control @param {View} [hint] */
+export const field = (label, control, hint) => h("div.field", null,
+  h("label", null, h("span", null, label), control), hint && h("small", null, hint));
