@@ -1,13 +1,18 @@
 """The order example, on a system of the test's own."""
 
+import os
+import sys
+
 from escalating import WITH_POSTGRES
-from harness import ROOT, System
+from harness import BIN, ROOT, System
 
 EXAMPLE = ROOT / "etc/examples/orders"
+# The tests' own python3 comes first: a version manager's shim would slow every task.
+PATH = {"PATH": f"{BIN}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
 
 
-def install_example(system: System) -> System:
+def start_example(system: System) -> System:
     for path in EXAMPLE.glob("*.*"):
         system.write(path.name, path.read_bytes())
     system.configure(system.conf.read_text() + WITH_POSTGRES)
-    return system
+    return system.start(env=PATH)

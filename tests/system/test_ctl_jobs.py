@@ -8,7 +8,7 @@ import pytest
 
 from escalating import resolve, row_of
 from harness import PATIENCE, eventually, program
-from ordering import install_example
+from ordering import start_example
 
 MANIFEST = """
 app:
@@ -182,7 +182,7 @@ def test_watch_prints_as_jobs_publish_and_ends_with_its_reader(hub):
 
 
 def test_the_example_runs_and_its_supervisor_obeys(new_system):
-    system = install_example(new_system()).start()
+    system = start_example(new_system())
     outcomes = {}
     for job in system.ctl("start", "order.place", "--batch", "orders.jsonl").lines:
         if job["line"] != 3:

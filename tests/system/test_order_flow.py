@@ -12,7 +12,7 @@ import pytest
 from escalating import resolve, row_of, rows_of
 from flows import Flow
 from harness import System, eventually
-from ordering import EXAMPLE, install_example
+from ordering import EXAMPLE, start_example
 
 BAREST = Path(__file__).with_name("order_flow.yaml")
 RESERVED, RELEASED = ["reserved cup", "reserved pot"], ["released cup", "released pot"]
@@ -52,7 +52,7 @@ class Shop(Flow):
 @pytest.fixture(scope="module")
 def module_system():
     with closing(System()) as system:
-        yield install_example(system).start()
+        yield start_example(system)
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
 """docs/tutorial.md works as it is typed, prints what it shows, and ends with the order example."""
 
-import os
 import re
 import subprocess
 
-from harness import BIN, PATIENCE, ROOT, assert_no_sanitizer_report, environment, eventually
+from harness import PATIENCE, ROOT, assert_no_sanitizer_report, environment, eventually
+from ordering import PATH
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-PATH = {"PATH": f"{BIN}:{os.environ['PATH']}"}
 LOOKS = re.compile(r"hotmeshctl (ps|describe|inbox)\b")  # a reader who is too early looks again
 UUID = r"[0-9a-f-]{36}"
 
