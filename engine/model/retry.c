@@ -106,7 +106,8 @@ static bool is_backoff_key(hm_compiler *c, const hm_node_entry *entry)
     }
     hm_refuse(c->critic, entry->place,
               "\"%.*s\" in retry is neither a reply's code nor a back-off setting%s",
-              HM_NAME(entry->key), hm_did_you_mean(&best));
+              HM_NAME(entry->key),
+              best.nearest.ptr ? hm_did_you_mean(&best) : ", such as \"maximumAttempts\"");
     return false;
 }
 
