@@ -93,16 +93,24 @@ void ctl_show_jid(hm_ctl *ctl, hm_value result)
 void ctl_show_outcome(hm_ctl *ctl, hm_value result)
 {
     hm_value metadata = hm_get(result, "metadata"), error = hm_get(result, "error");
+    hm_array left = hm_items(hm_get(error, "uncompensated"));
     const char *jid = ctl_field(ctl, metadata, "jid");
+    const char *how = hm_as_int(hm_get(metadata, "js"), 0) < -1 ? "was interrupted"
+                      : error.type == HM_UNDEFINED              ? "ended"
+                                                                : "failed";
     int64_t created = 0, updated = 0;
 
     if (!ctl_read_time(&created, hm_get(metadata, "jc")) ||
         !ctl_read_time(&updated, hm_get(metadata, "ju")))
         updated = created;
-    ctl_say("job %s %s after %s", jid, error.type == HM_UNDEFINED ? "ended" : "failed",
+    ctl_say("job %s %s after %s", jid, how,
             ctl_duration(&ctl->arena, HM_MAX(updated - created, 0)));
     ctl_print_indented(hm_get(result, "data"));
     if (error.type != HM_UNDEFINED)
-        ctl_complain("job %s failed with %s: %s", jid, ctl_field(ctl, error, "code"),
+        ctl_complain("job %s %s with %s: %s", jid, how, ctl_field(ctl, error, "code"),
                      ctl_field(ctl, error, "message"));
+    HM_EACH (undo, left)
+        ctl_complain("\"%s\" was not undone: %s failed with %s: %s",
+                     ctl_field(ctl, *undo, "activity"), ctl_field(ctl, *undo, "topic"),
+                     ctl_field(ctl, *undo, "code"), ctl_field(ctl, *undo, "message"));
 }

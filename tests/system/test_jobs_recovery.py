@@ -176,6 +176,9 @@ def test_a_compensation_that_fails_is_recorded_and_the_rest_run(flow):
         "code": 410, "message": "refused", "activity": "last",
         "uncompensated": [{"activity": "b", "topic": "undo", "code": 503, "message": "bank down"}]}
     assert "bank down" in hub.text("describe", "j").out
+    assert hub.text("wait", "j").err == (
+        'hotmeshctl: job j was interrupted with 410: refused\n'
+        'hotmeshctl: "b" was not undone: undo failed with 503: bank down\n')
 
 
 @pytest.mark.parametrize("last, command", [("type: hook", None),
