@@ -26,7 +26,8 @@ typedef struct hm_queue {
 typedef struct hm_task_message {
     hm_value whole, metadata, data;
     hm_address address;
-    hm_str gid, key; /* GENERATION.SERIAL.ATTEMPT, and the same without the attempt */
+    hm_str gid; /* GENERATION.SERIAL.ATTEMPT */
+    hm_str key; /* the same with a hash of the activity in place of the attempt */
     bool suspect;
 } hm_task_message;
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import alive, descendants, eventually, program, run
-from worker_rig import HOLD, PUPPET, ROSTER, failure, queue
+from worker_rig import HOLD, KEY, PUPPET, ROSTER, failure, queue
 
 LINES = ("--protocol", "lines")
 
@@ -28,7 +28,7 @@ def test_a_command_is_told_its_task_environment_and_directory(rig):
     folder = rig.system.write("place/file", "").parent
     rig.worker('echo "\\"$HOTMESH_APP $HOTMESH_TOPIC $HOTMESH_JOB $HOTMESH_ACTIVITY $HOTMESH_TASK '
                '$HOTMESH_ATTEMPT $COLOUR $PWD\\""', "--env", "COLOUR=a=b", "--directory", folder)
-    assert rig.ask("$(id)", gid="G.7.2")["data"] == f"shop work $(id) step G.7 3 a=b {folder}"
+    assert rig.ask("$(id)", gid="G.7.2")["data"] == f"shop work $(id) step {KEY} 3 a=b {folder}"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change users")
@@ -171,7 +171,7 @@ sys.stdin.read()"""], *LINES, "--concurrency", 3)
         rig.post(jid, [jid])
     task = rig.event("a")["data"]
     assert rig.jobs() == ["c", "b", "a"]
-    assert (task["data"], task["key"], task["attempt"]) == (["a"], "G.7", 1)
+    assert (task["data"], task["key"], task["attempt"]) == (["a"], KEY, 1)
     assert task["metadata"]["topic"] == "work"
 
 

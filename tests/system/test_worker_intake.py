@@ -5,7 +5,7 @@ import signal
 import time
 
 from harness import eventually, run
-from worker_rig import HOLD, ROSTER, as_dict, failure, next_pong, queue
+from worker_rig import HOLD, KEY, ROSTER, as_dict, failure, next_pong, queue
 
 STOPPED = 2147483647
 
@@ -235,7 +235,7 @@ def test_a_handler_replies_in_each_way(rig):
     assert '"maybe"' in failure(rig.ask("g", 1, "unsure"))[1]
     assert failure(rig.ask("h", "x" * 1000, "echo"))[0] == 413
     *facts, metadata = rig.ask("i", 1, "describe", trc="t")["data"]
-    assert (facts, metadata["trc"]) == (["describe", "i", "step", "G.7", 1], "t")
+    assert (facts, metadata["trc"]) == (["describe", "i", "step", KEY, 1], "t")
 
 
 def test_a_backlog_is_answered_exactly_once(rig):

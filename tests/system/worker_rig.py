@@ -9,6 +9,7 @@ from typing import Any
 from harness import Json, Redis, System, eventually, program
 
 INBOX = "hmsh:{0}:inbox"
+KEY = "G.7.8168225"  # of run 7 of the activity "step"
 ROSTER = "hmsh:_:roster:worker"
 
 # A `once` command that waits for a file named after its job.
