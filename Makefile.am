@@ -49,3 +49,7 @@ include escalation/local.mk
 include supervisor/local.mk
 include etc/local.mk
 include tests/local.mk
+
+# All that the sources include, for tests/lint.
+.PHONY: generated
+generated: autoconf.h $(BUILT_SOURCES)

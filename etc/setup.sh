@@ -87,8 +87,8 @@ install_npm() {
     (cd "$1" && quietly npm install --no-audit --no-fund) || die "npm failed"
 }
 
-# build FOLDER [CONFIGURE-OPTION]...
-build() {
+# configure_in FOLDER [CONFIGURE-OPTION]...
+configure_in() {
     folder=$1
     shift
     mkdir -p "$folder" 2>/dev/null || :
@@ -103,5 +103,10 @@ build() {
         (cd "$folder" && quietly ../configure -q "$@") || die "configure failed"
         printf '%s\n' "$wanted" >"$folder/configured-for"
     fi
-    quietly make -C "$folder" -j"$(cores)" || die "the build failed"
+}
+
+# build FOLDER [CONFIGURE-OPTION]...
+build() {
+    configure_in "$@"
+    quietly make -C "$1" -j"$(cores)" || die "the build failed"
 }
