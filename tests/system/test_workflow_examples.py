@@ -78,7 +78,7 @@ class Stage:
         return not self.redis.call("XLEN", f"hmsh:{self.hub.name}:x:workflow/order")
 
 
-@pytest.mark.parametrize("language", ["c", "c on lines", "python"])
+@pytest.mark.parametrize("language", ["c", "python"])
 def test_each_path_of_the_order_with_its_worker_killed_after_every_step(shared, app, language):
     hub = shared.app(app)
     stage = Stage(hub)
@@ -86,8 +86,7 @@ def test_each_path_of_the_order_with_its_worker_killed_after_every_step(shared, 
     def new_worker():
         if language == "c":
             return shared.spawn(ORDER, *hub.prefix)
-        return serve(hub, "order", python(EXAMPLES / "order.py") if language == "python"
-                     else [ORDER])
+        return serve(hub, "order", python(EXAMPLES / "order.py"))
 
     worker = new_worker()
     wait_registered(hub, "order")

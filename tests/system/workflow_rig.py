@@ -29,9 +29,8 @@ def serve(hub: App, name: str, command: list[str]) -> "subprocess.Popen[bytes]":
 
 
 def wait_registered(hub: App, name: str) -> None:
-    redis = hub.system.redis()
-    eventually(lambda: redis.call("SISMEMBER", f"hmsh:{{versions}}:workflows:{hub.name}", name),
-               f"workflow {name} to be registered")
+    redis, key = hub.system.redis(), f"hmsh:{{versions}}:workflows:{hub.name}"
+    eventually(lambda: bool(redis.call("SISMEMBER", key, name)), f"{name} to be registered")
 
 
 def start(hub: App, name: str, data: Json = None, *more: Json) -> str:
@@ -53,7 +52,7 @@ def run(hub: App, name: str, data: Json = None, *more: Json) -> Json:
 def open_runs(hub: App, jid: str, *activities: str) -> list[Json]:
     """The rows of `describe`, once they are those of exactly these activities."""
     def rows() -> list[Json]:
-        found = hub.ok("describe", jid)["open"]
+        found = list(hub.ok("describe", jid)["open"])
         return found if [row["activity"] for row in found] == list(activities) else []
     return eventually(rows, f"{jid} to wait for {activities}")
 

@@ -7,7 +7,7 @@ from hotmesh_flow import Failure, Flow, Json, serve, workflow
 
 
 def evaluate(flow: Flow, text: str, **names: Json) -> Json:
-    scope = {"flow": flow, "Failure": Failure, "os": os, "time": time, "caught": caught, **names}
+    scope: Json = dict(flow=flow, Failure=Failure, os=os, time=time, caught=caught, **names)
     exec("def body():\n" + "".join(f" {line}\n" for line in text.split("\n")), scope)
     return scope["body"]()
 

@@ -120,7 +120,8 @@ static bool any(size_t *first, hm_step **steps, size_t count, hm_error *err)
     hm_json_add_value(&line, "steps", numbers);
 
     hm_value answer = call(self, &line);
-    *first = (size_t)hm_as_int(hm_get(answer, "first"), 0) % count;
+    size_t given = (size_t)hm_as_int(hm_get(answer, "first"), 0);
+    *first = given < count ? given : 0;
     return succeeded(self, answer, err);
 }
 
