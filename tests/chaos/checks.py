@@ -8,7 +8,7 @@ from contextlib import suppress
 from calls import Client
 from harness import Json, eventually
 from hosts import Hosts
-from kinds import Job
+from kinds import APP, Job
 from ledger import Ledger
 
 # Of our own processes, only a SIGKILL is expected.
@@ -39,7 +39,7 @@ def cancel_orphans(hosts: Hosts, ledger: Ledger) -> None:
 
 def leftovers(hosts: Hosts, ledger: Ledger) -> Iterator[str]:
     """An effect that happened twice leaves a job, a task, a signal or a row over."""
-    home = hosts.home
+    home = hosts.home.app(APP)
 
     def left() -> dict[str, Json]:
         cancel_orphans(hosts, ledger)

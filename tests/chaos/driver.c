@@ -123,13 +123,13 @@ int main(int argc, char **argv)
     driver self = { 0 };
     char *line = NULL;
     size_t size = 0;
-    bool ok =
-        argc == 2 &&
-        hm_client_open(&self.client,
-                       HM_OPTIONS(hm_client_options, .config = argv[1], .patience_ms = PATIENCE_MS),
-                       &err) &&
-        hm_escalations_open(&self.escalations,
-                            HM_OPTIONS(hm_escalations_options, .config = argv[1]), &err);
+    bool ok = argc == 2 &&
+              hm_client_open(&self.client,
+                             HM_OPTIONS(hm_client_options, .config = argv[1], .app = "chaos",
+                                        .patience_ms = PATIENCE_MS),
+                             &err) &&
+              hm_escalations_open(&self.escalations,
+                                  HM_OPTIONS(hm_escalations_options, .config = argv[1]), &err);
 
     while (ok && getline(&line, &size, stdin) > 0)
         ok = serve_line(&self, line, &err);
