@@ -86,9 +86,9 @@ export async function approve(page, { app, jid, role }) {
 
 export async function confined(page, { role }) {
   assert.match(await menu(page).textContent(), /^Inbox\d*$/);
-  await queue(page).nth(3).waitFor();
+  await queue(page).nth(4).waitFor();
   assert.deepEqual(await queue(page).locator("strong").allTextContents(),
-    ["urgent", "first", "second", "batch"]);
+    ["urgent", "first", "second", "batch", "basket"]);
 
   await follow(queue(page), "batch");
   await sees(region(page, "Batch"), "0 of 2");
@@ -110,6 +110,13 @@ export async function confined(page, { role }) {
   await press(bulk, "Resolve");
   await page.getByRole("dialog").getByLabel("Answer as JSON").fill('{"seen": true}');
   await agree(page, "Resolve all");
+
+  await follow(queue(page), "basket");
+  await page.getByRole("textbox", { name: "Item" }).fill("tea");
+  await press(page, "Add the item");
+  await sees(region(page, "Items"), "1 so far");
+  await press(page, "Resolve with these");
+  await sees(region(page, "History"), /Resolved by user/);
 
   await follow(queue(page), "urgent");
   await press(ticket(page), "Reassign");
@@ -142,6 +149,9 @@ export async function steer(page, { app }) {
   await visit(page, "schedules", { app });
   await press(page, "Pause");
   await sees(page.getByRole("table"), "Paused");
+  await visit(page, "dead-letters", { app });
+  await press(page, "Send again");
+  await sees(page, "It is sent again");
   await visit(page, "versions", { app });
   await press(page, "Activate");
   await agree(page, "Activate");
@@ -178,8 +188,15 @@ export async function workflow(page, { app }) {
   await visit(page, "job", { app, id: "w" });
   await region(page, "Steps").getByRole("button", { name: "reserve, done" }).click();
   await sees(region(page, "The chosen run"), "shelf 4");
-  await region(page, "Steps").getByRole("button", { name: "charge, running" }).waitFor();
-  await sees(region(page, "Input"), '"total": 90');
+  await region(page, "Steps").getByRole("button", { name: "condition, waiting" }).waitFor();
+  await sees(region(page, "Input"), '"total": 900');
+  await press(page, "Signal");
+
+  const data = page.getByRole("dialog").getByRole("textbox");
+  await data.fill((await data.inputValue()).replace("{}", '{"approved": true}'));
+  await agree(page, "Send the signal");
+  await region(page, "Steps").getByRole("button", { name: "ship, running" }).waitFor();
+  for (const name of ["versions", "schedules"]) await visit(page, name, { app });
 }
 
 /** Every page, on a phone, with a read-only token and markup wherever a user's text can be. */
@@ -205,14 +222,16 @@ export async function tour(page, { app, markup, escalation }) {
 export async function troubles(page, { app, logged }) {
   await visit(page, "job", { app, id: "absent" });
   await sees(page, "There is no such job");
+  await visit(page, "job", { app, id: "reserved" });
+  await stateIs(page, "Pending");
   await visit(page, "jobs", { app: "absent" });
   await sees(page.getByRole("alert"), "This could not be loaded");
 
-  await visit(page, "jobs", { app });
-  await sees(page, "No jobs yet");
+  await visit(page, "jobs", { app, state: "failed" });
+  await sees(page, "No jobs match");
   await page.context().setOffline(true);
   await sees(page, "The server cannot be reached");
-  await sees(page, "No jobs yet");
+  await sees(page, "No jobs match");
   await page.context().setOffline(false);
   await page.getByText("The server cannot be reached").waitFor({ state: "detached" });
   assert.deepEqual(logged.splice(0).filter((line) => !/Failed to load resource/.test(line)), []);

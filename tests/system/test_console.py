@@ -111,6 +111,7 @@ def test_jobs_schedules_and_versions_are_steered(flow, play):
         """
     hub = flow(listener, YEARLY).deploy(listener, YEARLY, version="2", activate=False)
     hub.start("signalled")
+    hub.ok("signal", "wake", {"order": {"id": "nobody"}, "$expire": "1ms"})
     play("steer")
     assert hub.failure("cancelled")["code"] == 410
     assert hub.ok("schedule", "list")[0]["paused"]
@@ -143,17 +144,18 @@ def test_joins_cycles_items_and_a_wide_fan_out_are_drawn(flow, play):
     play("shapes")
 
 
-def test_a_workflow_shows_its_steps(shared, play, app):
+def test_a_workflow_shows_its_steps_and_takes_a_signal(shared, play, app):
     hub = shared.app(app)
     serve(hub, "order", python(EXAMPLES / "order.py"))
     wait_registered(hub, "order")
-    hub.ok("start", "order", {"total": 90}, "--id", "w")
+    hub.ok("start", "order", {"total": 900}, "--id", "w")
     hub.worker("reserve").take().reply({"at": "shelf 4"})
+    hub.worker("charge").take().reply()
     play("workflow")
 
 
 def test_what_is_missing_or_unreachable_is_said_so(flow, play):
-    flow(PAYMENT)
+    flow(PAYMENT).start("reserved", {}, "--pending", "600")
     play("troubles")
 
 
@@ -161,12 +163,13 @@ def test_a_confined_token_works_its_inbox_and_sees_nothing_else(api, play, app):
     api.operate("create", role="others", description="hidden")
     ids = {name: api.operate("create", role=app, description=name, **more)["id"] for name, more in [
         ("first", {}), ("second", {}), ("urgent", {"priority": 1}),
-        ("batch", {"batch": ["a", "b"]})]}
+        ("batch", {"batch": ["a", "b"]}), ("basket", {"accumulate": {}})]}
     play("confined", "--role", app, role=app)
     rows = {name: api.operate("get", id=each) for name, each in ids.items()}
     assert rows["first"]["resolver_payload"] == rows["second"]["resolver_payload"] == {"seen": True}
     assert rows["urgent"]["role"] == f"{app}-board"
     assert rows["batch"]["envelope"]["batch_items"] == {"a": {"n": 1}}
+    assert rows["basket"]["metadata"]["accumulate_keys"] == ["tea"]
 
 
 def test_markup_is_text_on_every_page_and_a_reader_has_no_buttons(api, flow, play):

@@ -152,7 +152,7 @@ function whole(context, job) {
       chosen && inspector(context, job, chosen)),
     graph && runs,
     h("div.columns", null,
-      card("Input", json(steps[0]?.replies[0]?.output)),
+      steps.length > 0 && card("Input", json(steps[0]?.replies[0]?.output)),
       card(about.state === "done" ? "Result" : "Data so far", json(job.data))),
   ];
 }
