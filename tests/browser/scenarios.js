@@ -45,7 +45,7 @@ export async function retry(page, { app }) {
   await sees(region(page, "The chosen run"), '"cents": 1999');
   await press(page, "Retry");
   await agree(page, "Retry the job");
-  await box(page, "charge: running").waitFor();
+  await box(page, "charge: retrying").waitFor();
   await sees(region(page, "Waiting for"), /worker on charge/i);
 }
 
@@ -161,6 +161,7 @@ export async function paging(page, { app }) {
   const rows = page.locator("tbody tr");
 
   await visit(page, "jobs", { app });
+  await rows.nth(49).waitFor();
   assert.equal(await rows.count(), 50);
   await follow(page, "Older");
   await page.waitForFunction(() => document.querySelectorAll("tbody tr").length === 3);

@@ -61,23 +61,30 @@ function tick(rows, on) {
   redraw();
 }
 
-/** @param {Caller} me @param {Escalation[]} rows @param {string[]} roles */
-function bulkBar(me, rows, roles) {
-  const chosen = rows.filter(({ id }) => ticked.has(id)), all = chosen.length === rows.length;
+/** @param {Escalation[]} rows @param {Escalation[]} chosen */
+function selectAll(rows, { length }) {
+  const all = length === rows.length;
+
+  return h("label.choice.all", null, h("input", {
+    type: "checkbox", checked: all, indeterminate: !all && length > 0,
+    onchange: () => tick(rows, !all),
+  }), length ? `${length} selected` : "Select all");
+}
+
+/**
+ * It comes below the list, so that no row moves under the pointer.
+ * @param {Caller} me @param {Escalation[]} chosen @param {string[]} roles
+ */
+function bulkBar(me, chosen, roles) {
   const held = chosen.filter((row) => mayRelease(me, row));
 
-  return h("div.bulk", { role: "group", "aria-label": "Bulk actions" },
-    h("label.choice", null, h("input", {
-      type: "checkbox", checked: all, indeterminate: !all && chosen.length > 0,
-      onchange: () => tick(rows, !all),
-    }), chosen.length ? `${chosen.length} selected` : "Select all"),
-    chosen.length > 0 && h("div.actions", null,
-      button("Claim", () => claim(me, chosen), "small"),
-      held.length > 0 && button("Release", () => release(held), "small"),
-      button("Resolve", () => askToResolve(me, chosen), "small"),
-      button("Reassign", () => askToReassign(chosen, roles), "small"),
-      button("Priority", () => askForPriority(chosen), "small"),
-      button("Cancel", () => askToCancel(chosen), "small")));
+  return h("div.actions.bulk", { role: "group", "aria-label": "Bulk actions" },
+    button("Claim", () => claim(me, chosen), "small"),
+    held.length > 0 && button("Release", () => release(held), "small"),
+    button("Resolve", () => askToResolve(me, chosen), "small"),
+    button("Reassign", () => askToReassign(chosen, roles), "small"),
+    button("Priority", () => askForPriority(chosen), "small"),
+    button("Cancel", () => askToCancel(chosen), "small"));
 }
 
 /** @param {Context} context @param {Escalation} row @param {boolean} tickable */
@@ -107,6 +114,7 @@ function line({ me, query }, row, tickable) {
 function queue(context, found, offset, roles) {
   const { me, query } = context, rows = found.slice(0, PAGE_SIZE);
   const tickable = !me.read_only && rows[0]?.status === "pending";
+  const chosen = rows.filter(({ id }) => ticked.has(id));
 
   if (!rows.length)
     return query.role || query.priority || query.search || offset
@@ -114,12 +122,13 @@ function queue(context, found, offset, roles) {
       : empty(query.view ? "Nothing here" : "All clear",
         "New escalations appear as they are raised.");
   return [
-    tickable && bulkBar(me, rows, roles),
+    tickable && selectAll(rows, chosen),
     h("ul", { "aria-label": "Escalations" }, rows.map((row) => line(context, row, tickable))),
     pager([
       ["Previous", offset > 0 && here({ offset: Math.max(offset - PAGE_SIZE, 0) || "" })],
       ["Next", found.length > PAGE_SIZE && here({ offset: offset + PAGE_SIZE })],
     ], `${number(offset + 1)}–${number(offset + rows.length)}`),
+    tickable && chosen.length > 0 && bulkBar(me, chosen, roles),
   ];
 }
 
