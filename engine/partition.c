@@ -182,6 +182,17 @@ static void log_failure(const hm_draft *draft)
                HM_STR_ARG(message));
 }
 
+/* Someone has to undo these by hand. */
+static void log_uncompensated(const hm_draft *draft)
+{
+    hm_array failures = hm_items(hm_get(hm_draft_error(draft), "uncompensated"));
+
+    HM_EACH (failure, failures)
+        hm_log_job(HM_WARN, draft->jid, "\"%.*s\" could not be undone: %.*s",
+                   HM_STR_ARG(hm_as_str(hm_get(*failure, "activity"))),
+                   HM_STR_ARG(hm_as_str(hm_get(*failure, "message"))));
+}
+
 static void count_reply(const hm_shift *shift, const hm_event *event)
 {
     hm_app *app = hm_map_get(&shift->apps->by_id, event->app);
@@ -209,6 +220,9 @@ static bool give_turn(hm_shift *shift, hm_batch *batch, hm_plan *plan, const ite
     hm_job_state state = hm_draft_state(&decision.draft);
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.draft);
+    if (hm_counts_as_running(decision.was) && !hm_counts_as_running(state) &&
+        state != HM_JOB_ABSENT)
+        log_uncompensated(&decision.draft);
     if (decision.was == HM_JOB_ABSENT && hm_str_is(it->event.kind, HM_EVENT_REPLY))
         hm_log_job(HM_INFO, it->event.address.jid, "a reply is dropped: there is no such job");
     count_reply(shift, &it->event);

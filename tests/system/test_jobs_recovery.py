@@ -175,6 +175,7 @@ def test_a_compensation_that_fails_is_recorded_and_the_rest_run(flow):
     assert hub.failure("j") == {
         "code": 410, "message": "refused", "activity": "last",
         "uncompensated": [{"activity": "b", "topic": "undo", "code": 503, "message": "bank down"}]}
+    hub.system.wait_log('"b" could not be undone: bank down')
     assert "bank down" in hub.text("describe", "j").out
     assert hub.text("wait", "j").err == (
         'hotmeshctl: job j was interrupted with 410: refused\n'
