@@ -9,6 +9,7 @@
 #include "engine/bell.h"
 #include "engine/store/plan.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 typedef struct engine {
@@ -23,6 +24,7 @@ typedef struct engine {
     hm_partition *partitions;
     int partition_count;
     int64_t epoch, started_ms;
+    bool busy;
 } engine;
 
 /* A feed's context is its partition, or else its app. */
@@ -34,6 +36,24 @@ static bool is_partition(const engine *self, const hm_feed *feed)
 static bool refresh_apps(engine *self, hm_error *err)
 {
     return hm_apps_refresh(&self->apps, &self->consumer, &self->catalog, &self->round_arena, err);
+}
+
+/*
+ * Linux lets a process that wakes take the core of its waker. That is Redis, which under load is
+ * the limit, so a busy engine gives that right up. A real-time or idle policy stays.
+ */
+static void make_way_if_busy(engine *self, const hm_round *round)
+{
+    enum { BUSY_EVENTS = 8 };
+    size_t events = 0;
+
+    HM_EACH (batch, round->batches)
+        events += batch->entries.count;
+    if (self->busy == (events >= BUSY_EVENTS))
+        return;
+    self->busy = !self->busy;
+    if (sched_getscheduler(0) == (self->busy ? SCHED_OTHER : SCHED_BATCH))
+        sched_setscheduler(0, self->busy ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){ 0 });
 }
 
 static bool serve_round(engine *self, hm_round *round, hm_error *err)
@@ -59,6 +79,7 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
     if (round->epoch != self->epoch && !refresh_apps(self, err))
         return false;
     self->epoch = round->epoch;
+    make_way_if_busy(self, round);
     for (int i = 0; i < self->partition_count; i++)
         hm_partition_tidy(&self->partitions[i], &self->store);
     if (!hm_answer_bell(&shift, round->bell, err))
