@@ -4,9 +4,9 @@ read_globals = { "redis", "cjson", "KEYS" }
 max_line_length = 100
 
 -- A script that writes is compiled with common/lua/apply.lua in front, and sees its locals.
-globals = { "ARGV", "ops", "inbox" }
-for _, name in ipairs({ "apply", "check", "pcall_", "trouble" }) do
+globals = { "ARGV", "ops", "inbox", "trouble" }
+for _, name in ipairs({ "apply", "check", "pcall_" }) do
     table.insert(read_globals, name)
 end
-files["common/lua/apply.lua"] = { ignore = { "211/apply" } }
+files["common/lua/apply.lua"] = { ignore = { "211/apply", "211/inbox" } }
 files["scout/admit.lua"] = { read_globals = { "inboxes", "timers" } }

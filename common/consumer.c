@@ -82,22 +82,29 @@ static void let_go(hm_feed *feed)
     feed->held = false;
 }
 
+static void take_verdict(hm_consumer *consumer, hm_feed *feed, const hm_resp *verdict)
+{
+    if (verdict->type != HM_RESP_STRING && verdict->integer != 1) {
+        let_go(feed);
+        consumer->next_beat_ms = 0; /* find out whether it is ours to take back */
+        return;
+    }
+    if (verdict->type == HM_RESP_STRING)
+        hm_log(HM_ERROR, "Redis refused part of a commit on \"%s\": %s", feed->stream.ptr,
+               verdict->text.ptr);
+    if (consumer->committed)
+        consumer->committed(consumer->committed_context, feed);
+}
+
 static bool receive_commits(hm_consumer *consumer, hm_arena *arena, hm_error *err)
 {
-    HM_EACH (feed, consumer->committing) {
-        const hm_resp *reply;
+    for (size_t next = 0; next < consumer->committing.count;) {
+        const hm_resp *verdicts;
 
-        if (!hm_redis_receive(&reply, consumer->store->redis, arena, err))
+        if (!hm_redis_receive(&verdicts, consumer->store->redis, arena, err))
             return false;
-        if (reply->type == HM_RESP_STRING) {
-            hm_log(HM_ERROR, "Redis refused part of a commit on \"%s\": %s", (*feed)->stream.ptr,
-                   reply->text.ptr);
-        } else if (reply->integer != 1) {
-            let_go(*feed);
-            consumer->next_beat_ms = 0; /* find out whether it is ours to take back */
-        }
-        if (consumer->committed && (reply->type == HM_RESP_STRING || reply->integer == 1))
-            consumer->committed(consumer->committed_context, *feed);
+        for (size_t i = 0; i < HM_MAX(verdicts->count, 1) && next < consumer->committing.count; i++)
+            take_verdict(consumer, consumer->committing.items[next++], hm_resp_at(verdicts, i));
     }
     consumer->committing.count = 0;
     return true;
@@ -373,25 +380,42 @@ static hm_str id_after(hm_arena *arena, hm_str id)
     return hm_join(arena, "%S-%I", ms, sequence + 1);
 }
 
-void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_script *script,
-                        hm_arena *arena)
+static void add_commit(hm_words *keys, hm_words *args, const hm_batch *batch, hm_arena *arena)
 {
     hm_feed *feed = batch->feed;
     hm_str last = batch->entries.items[batch->entries.count - 1].id;
+
+    hm_words_add(keys, "%S %S", feed->lease, feed->stream);
+    hm_words_append(keys, &batch->absent);
+    hm_words_append(keys, &batch->ops.keys);
+    hm_words_add(args, "%S %S %S %S %I %I %I", hm_str_of(feed->token), hm_str_of(feed->cursor),
+                 last, id_after(arena, last), (int64_t)batch->absent.count,
+                 (int64_t)batch->ops.keys.count, (int64_t)batch->ops.words.count);
+    hm_words_append(args, &batch->ops.words);
+    snprintf(feed->cursor, sizeof feed->cursor, "%.*s", HM_STR_ARG(last));
+}
+
+void hm_consumer_commit_all(hm_consumer *consumer, const hm_batch *batches, size_t count,
+                            const hm_script *script, hm_arena *arena)
+{
     hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
 
-    if (feed->tenure != batch->tenure)
-        return; /* a beat since the read has given the log away */
-    hm_words_add(&keys, "%S %S", feed->lease, feed->stream);
-    hm_words_append(&keys, &batch->absent);
-    hm_words_append(&keys, &batch->ops.keys);
+    for (size_t i = 0; i < count; i++) {
+        if (batches[i].feed->tenure != batches[i].tenure)
+            continue; /* a beat since the read has given the log away */
+        add_commit(&keys, &args, &batches[i], arena);
+        HM_PUSH(&consumer->memory, consumer->committing, batches[i].feed);
+    }
+    if (!args.count)
+        return;
     hm_words_str(&keys, consumer->bell);
-    hm_words_add(&args, "%S %S %S %S %I", hm_str_of(feed->token), hm_str_of(feed->cursor), last,
-                 id_after(arena, last), (int64_t)batch->absent.count);
-    hm_words_append(&args, &batch->ops.words);
     hm_redis_queue_script(consumer->store->redis, script ? script : &plain_commit_script, &keys,
                           &args);
-    snprintf(feed->cursor, sizeof feed->cursor, "%.*s", HM_STR_ARG(last));
-    HM_PUSH(&consumer->memory, consumer->committing, feed);
     fit_batch_size(consumer, arena);
+}
+
+void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_script *script,
+                        hm_arena *arena)
+{
+    hm_consumer_commit_all(consumer, batch, 1, script, arena);
 }

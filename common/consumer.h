@@ -116,6 +116,13 @@ bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_
 void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_script *script,
                         hm_arena *arena);
 
+/*
+ * The same for several batches, each taken or refused by itself. They share a script, because Redis
+ * reads a long pipeline in pieces, and may sync its file after each piece that wrote.
+ */
+void hm_consumer_commit_all(hm_consumer *consumer, const hm_batch *batches, size_t count,
+                            const hm_script *script, hm_arena *arena);
+
 /* The stream on which a member hears what concerns it alone. */
 hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid);
 

@@ -93,8 +93,8 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
     }
     if (!hm_partitions_serve(&shift, inboxes.items, inboxes.count, err))
         return false;
-    HM_EACH (batch, round->batches)
-        hm_consumer_commit(&self->consumer, batch, &hm_engine_commit_script, arena);
+    hm_consumer_commit_all(&self->consumer, round->batches.items, round->batches.count,
+                           &hm_engine_commit_script, arena);
     return true;
 }
 

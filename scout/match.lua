@@ -91,7 +91,7 @@ local function settle(queue)
             call('ZREM', early, member)
         end
     end
-    call('XADD', KEYS[2], '*', 'settle:' .. app_of(queue), cjson.encode({ queue = queue }))
+    call('XADD', inbox, '*', 'settle:' .. app_of(queue), cjson.encode({ queue = queue }))
 end
 
 -- OPEN: QUEUE WAIT

@@ -10,6 +10,7 @@
 local KEYS, ARGV, pcall_, type, unpack = KEYS, ARGV, redis.pcall, type, unpack
 local ops = {}
 local trouble
+local inbox -- of the log at hand, which the last part sets
 
 local function check(reply)
     if type(reply) == 'table' and reply.err then

@@ -1,8 +1,10 @@
--- The last part of a log's commit: the fence, the operations, and the consumption of the batch.
--- KEYS: the lease; the log; keys that must not exist; the operations' keys; the consumer's doorbell
--- ARGV: the lease's token; the cursor; the next cursor; the id after that; how many keys must not
---       exist; the operations
--- Returns 0 if it is refused, else 1, or the text of an operation's error.
+-- The last part of the commits of some logs: for each its fence, its operations, and the
+-- consumption of its batch.
+-- KEYS: for each, the lease, the log, keys that must not exist, and the operations' keys; last, the
+--       consumer's doorbell
+-- ARGV: for each, the lease's token; the cursor; the next cursor; the id after that; how many keys
+--       must not exist; how many keys and words the operations have; and those words
+-- Returns for each 0 if it is refused, else 1, or the text of an operation's error.
 
 -- The consumer has sent its next blocking read already, and would sit it out before trying again.
 local function refuse()
@@ -11,19 +13,28 @@ local function refuse()
     return 0
 end
 
-local lease = redis.call('HMGET', KEYS[1], 'token', 'cursor')
-if lease[1] ~= ARGV[1] or lease[2] ~= ARGV[2] then
-    return refuse()
-end
-
-local absent = tonumber(ARGV[5])
-for k = 3, 2 + absent do
-    if redis.call('EXISTS', KEYS[k]) == 1 then
+local function commit(k, i, absent, last)
+    local lease = redis.call('HMGET', KEYS[k], 'token', 'cursor')
+    if lease[1] ~= ARGV[i] or lease[2] ~= ARGV[i + 1] then
         return refuse()
     end
+    for at = k + 2, k + 1 + absent do
+        if redis.call('EXISTS', KEYS[at]) == 1 then
+            return refuse()
+        end
+    end
+
+    inbox, trouble = KEYS[k + 1], nil
+    redis.call('HSET', KEYS[k], 'cursor', ARGV[i + 2])
+    apply(k + 2 + absent, i + 7, last)
+    check(pcall_('XTRIM', inbox, 'MINID', ARGV[i + 3]))
+    return trouble or 1
 end
 
-redis.call('HSET', KEYS[1], 'cursor', ARGV[3])
-apply(3 + absent, 6, #ARGV)
-check(pcall_('XTRIM', KEYS[2], 'MINID', ARGV[4]))
-return trouble or 1
+local verdicts, k, i = {}, 1, 1
+while i <= #ARGV do
+    local absent, last = tonumber(ARGV[i + 4]), i + 6 + ARGV[i + 6]
+    verdicts[#verdicts + 1] = commit(k, i, absent, last)
+    k, i = k + 2 + absent + ARGV[i + 5], last + 1
+end
+return verdicts

@@ -1,8 +1,6 @@
 -- The engine's own operations, after apply.lua. They keep, in the job, the stream id of each task,
 -- which exists only once the task is added.
 
-local inbox = KEYS[2] -- of the job at hand
-
 -- The queue has been deleted, or its key holds something else.
 local function add_task_again(queue, message)
     -- A task that was added before its group would never be delivered.
