@@ -2,7 +2,7 @@
  * consumer.h - a leased log: a stream that one process at a time reads, decides on and commits.
  *
  *     loop:  hm_consumer_read     a batch from each log that I hold, and my doorbell
- *            hm_consumer_commit   for each batch: its effects and its consumption, in one script
+ *            hm_consumer_commit   the batches' effects and their consumption, in one script
  *
  * The roster says who holds what: a log's seat, counted round the living members, oldest first. So
  * logs move as soon as a member joins, leaves or is found dead. Taking a lease writes a new token,

@@ -14,9 +14,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         collector = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status = collector.status  # before a test can see the request, and change it
         collector.requests.append((self.path, self.headers, body))
         collector.awake.wait()
-        status = collector.status
         if status == 200:
             collector.spans += body["resourceSpans"][0]["scopeSpans"][0]["spans"]
         with suppress(OSError):
