@@ -213,14 +213,20 @@ void hm_consumer_close(hm_consumer *consumer)
     hm_arena_free(&consumer->memory);
 }
 
+/*
+ * A read behind a commit does not block: a refusal must be acted on at once, and Valkey 9.1 hangs
+ * if the command after a blocked one came in two pieces, as the end of a long pipeline may.
+ */
 static void queue_read(hm_consumer *consumer, hm_arena *arena)
 {
     hm_redis *redis = consumer->store->redis;
     hm_words read = hm_words_in(arena), cursors = hm_words_in(arena);
     int block_ms = hm_ms_until(consumer->next_beat_ms);
 
-    hm_words_add(&read, "XREAD COUNT %I BLOCK %I STREAMS %S", consumer->batch_size,
-                 (int64_t)HM_MAX(block_ms, 1), consumer->bell);
+    hm_words_add(&read, "XREAD COUNT %I", consumer->batch_size);
+    if (!consumer->committing.count)
+        hm_words_add(&read, "BLOCK %I", (int64_t)HM_MAX(block_ms, 1));
+    hm_words_add(&read, "STREAMS %S", consumer->bell);
     hm_words_str(&cursors, hm_str_of(consumer->bell_cursor));
     HM_EACH (feed, consumer->feeds) {
         if ((*feed)->held) {
@@ -408,7 +414,6 @@ void hm_consumer_commit_all(hm_consumer *consumer, const hm_batch *batches, size
     }
     if (!args.count)
         return;
-    hm_words_str(&keys, consumer->bell);
     hm_redis_queue_script(consumer->store->redis, script ? script : &plain_commit_script, &keys,
                           &args);
     fit_batch_size(consumer, arena);

@@ -1,26 +1,18 @@
 -- The last part of the commits of some logs: for each its fence, its operations, and the
 -- consumption of its batch.
--- KEYS: for each, the lease, the log, keys that must not exist, and the operations' keys; last, the
---       consumer's doorbell
+-- KEYS: for each, the lease, the log, keys that must not exist, and the operations' keys
 -- ARGV: for each, the lease's token; the cursor; the next cursor; the id after that; how many keys
 --       must not exist; how many keys and words the operations have; and those words
 -- Returns for each 0 if it is refused, else 1, or the text of an operation's error.
 
--- The consumer has sent its next blocking read already, and would sit it out before trying again.
-local function refuse()
-    pcall_('XADD', KEYS[#KEYS], 'MAXLEN', '~', '1000', '*', 'roster', '{}')
-    pcall_('PEXPIRE', KEYS[#KEYS], '60000')
-    return 0
-end
-
 local function commit(k, i, absent, last)
     local lease = redis.call('HMGET', KEYS[k], 'token', 'cursor')
     if lease[1] ~= ARGV[i] or lease[2] ~= ARGV[i + 1] then
-        return refuse()
+        return 0
     end
     for at = k + 2, k + 1 + absent do
         if redis.call('EXISTS', KEYS[at]) == 1 then
-            return refuse()
+            return 0
         end
     end
 

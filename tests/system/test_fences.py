@@ -77,12 +77,9 @@ def test_an_engine_whose_redis_goes_back_unnoticed_skips_no_event(fenced):
     assert fenced.jobs_with_tasks() == ["held", "later"]
 
 
-def test_a_refused_commit_rings_the_doorbell_and_is_made_again(fenced):
+def test_a_refused_commit_is_made_again(fenced):
     link = fenced.hold_a_commit()
-    bell = "hmsh:_:bell:" + fenced.holder()
-    fenced.redis.call("DEL", bell)
     fenced.redis.call("HSET", LEASE, "token", "another's")
 
     link.open.set()
     assert fenced.jobs_with_tasks() == ["held"]
-    assert [fields[0] for _, fields in fenced.redis.call("XRANGE", bell, "-", "+")] == ["roster"]
