@@ -8,6 +8,7 @@
 
 enum {
     KEPT_BYTES = 32 * 1024 * 1024, /* past this all histories go: busy ones are back at once */
+    KEPT_MS = 30000, /* and so they do this often: a job may have ended on another worker */
     HISTORY_OVERHEAD = 4096,
     TOPICS_MS = 10000, /* for which a topic's queue is taken to be listed */
 };
@@ -26,6 +27,7 @@ struct hm_recall {
     hm_store store;
     hm_map kept; /* key to history, of those that no replay is using */
     size_t kept_bytes;
+    int64_t kept_until_ms;
     hm_arena topic_memory;
     hm_map topics;
     int64_t topics_until_ms;
@@ -261,8 +263,10 @@ void hm_recall_end(hm_replay *replay)
         discard(h);
         return;
     }
-    if (recall->kept_bytes > KEPT_BYTES)
+    if (recall->kept_bytes > KEPT_BYTES || !hm_ms_until(recall->kept_until_ms)) {
         discard_all(recall);
+        recall->kept_until_ms = hm_monotonic_ms() + KEPT_MS;
+    }
     hm_map_put(&recall->kept, h->key, h);
     recall->kept_bytes += weight(h);
 }
