@@ -226,8 +226,8 @@ def test_an_http_start_joins_the_callers_trace(pair):
     assert traced_as("nonsense") != NO_TRACE
 
 
-def test_spans_wait_for_a_busy_collector_and_not_for_an_unwilling_one(pair):
-    system, collector = pair
+def test_spans_wait_for_a_busy_collector_and_not_for_an_unwilling_one(new_system, collector):
+    system = traced(new_system(), collector).start()  # no other test's spans may be in the way
 
     def offered(status):
         collector.status = status
