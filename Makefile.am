@@ -1,14 +1,16 @@
 # One non-recursive build. Each folder's local.mk adds to the variables below.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconf.h -I$(srcdir)/common/include \
-	-DHM_SYSCONFDIR='"$(sysconfdir)"' \
 	$(CURL_CFLAGS) \
 	$(HIREDIS_CFLAGS) $(LIBCONFIG_CFLAGS) $(JSON_C_CFLAGS) $(YAML_CFLAGS) $(PCRE2_CFLAGS) \
 	$(LIBPQ_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(CHECK_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(HARDENING_CFLAGS) \
+	$(SANITIZER_FLAGS)
+AM_LDFLAGS = $(HARDENING_LDFLAGS)
 
-bin_PROGRAMS =
-noinst_PROGRAMS =
+# etc/install.mk installs these and the library, because libtool cannot where a path has a space.
+programs =
+noinst_PROGRAMS = $(programs)
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
@@ -23,13 +25,15 @@ libcore_la_SOURCES =
 libcore_la_LIBADD = $(HIREDIS_LIBS) $(LIBCONFIG_LIBS) $(JSON_C_LIBS) $(YAML_LIBS) $(PCRE2_LIBS) \
 	$(LIBPQ_LIBS) $(UNISTRING_LIBS) -lm
 
-lib_LTLIBRARIES = libhotmesh.la
+# CURRENT:REVISION:AGE, by libtool's rules. The soname's number is CURRENT - AGE.
+library_version = 0:0:0
+
+# Any -rpath makes it a shared library.
+noinst_LTLIBRARIES += libhotmesh.la
 libhotmesh_la_SOURCES =
 libhotmesh_la_LIBADD = libcore.la
-libhotmesh_la_LDFLAGS = -version-info 0:0:0
-
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = hotmesh.pc
+libhotmesh_la_LDFLAGS = $(AM_LDFLAGS) -rpath /usr/lib -version-info $(library_version) \
+	-export-symbols-regex '^hm_'
 
 # Lua and SQL are compiled in, as the bytes of an array's initializer.
 SUFFIXES = .lua .sql .jsonl .inc

@@ -8,6 +8,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_AWK
 AM_PROG_AR
 LT_INIT([disable-static])
 
@@ -51,8 +52,37 @@ AC_CONFIG_FILES([crash_points.h:common/crash_points.h.in])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+WARNING_FLAGS="$WARNING_FLAGS -Wformat-security"
 AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
 AC_SUBST([WARNING_FLAGS])
 
-AC_CONFIG_FILES([Makefile hotmesh.pc:common/hotmesh.pc.in])
+dnl HM_HARDEN(VARIABLE, FLAG, [PROLOGUE]): adds the flag if a program builds with it in silence.
+AC_DEFUN([HM_HARDEN], [AC_MSG_CHECKING([whether to use $2])
+    saved_cflags=$CFLAGS
+    CFLAGS="$CFLAGS -Werror $2"
+    AC_LINK_IFELSE([AC_LANG_SOURCE([[$3
+        int main(void) { return 0; }]])],
+        [$1="$$1 $2"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+    CFLAGS=$saved_cflags])
+
+AC_ARG_ENABLE([hardening],
+    [AS_HELP_STRING([--disable-hardening], [leave hardening to your own CFLAGS and LDFLAGS])])
+AS_IF([test "$enable_hardening" != no], [
+    HM_HARDEN([HARDENING_CFLAGS], [-fstack-protector-strong])
+    HM_HARDEN([HARDENING_CFLAGS], [-fstack-clash-protection])
+    HM_HARDEN([HARDENING_CFLAGS], [-fcf-protection])
+    dnl A level that is set already fails as a redefinition, and so stays.
+    AS_IF([test "$enable_sanitizers" != yes],
+        [HM_HARDEN([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=2], [[
+#ifndef __OPTIMIZE__
+#error it needs the optimizer
+#endif]])])
+    HM_HARDEN([HARDENING_LDFLAGS], [-Wl,-z,relro,-z,now])])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
+
+dnl The completions are made by running the programs.
+AM_CONDITIONAL([NATIVE], [test "$cross_compiling" != yes])
+
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -4,6 +4,7 @@
 #include "common/store.h"
 #include "common/textfile.h"
 #include "common/url.h"
+#include "directories.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 include supervisor/ctl/local.mk
 include supervisor/doctor/local.mk
 
-bin_PROGRAMS += hotmesh-supervisor
+programs += hotmesh-supervisor
 hotmesh_supervisor_LDADD = libcore.la
 hotmesh_supervisor_SOURCES = \
 	supervisor/account.c supervisor/account.h \

@@ -1,6 +1,7 @@
 /*
  * hotmesh-supervisor - runs a whole system from one configuration file.
  */
+#include "directories.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/title.h"
 

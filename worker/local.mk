@@ -39,6 +39,6 @@ libcore_la_SOURCES += \
 	worker/durable/replay.c worker/durable/replay.h \
 	worker/durable/serve.c
 
-bin_PROGRAMS += hotmesh-worker
+programs += hotmesh-worker
 hotmesh_worker_SOURCES = worker/main.c
 hotmesh_worker_LDADD = libcore.la

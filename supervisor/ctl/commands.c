@@ -16,7 +16,12 @@
 /* clang-format off */
 const ctl_command ctl_commands[] = {
     { .heading = "Manifests",
-      .name = "check", .usage = "FILE", .arity = 1, .offline = true,
+      .name = "init", .usage = "[DIR]", .optional = 1, .offline = true,
+      .summary = "write a configuration, a manifest and a worker",
+      .details = "DIR is made if need be; the default is this folder. If one of the three files\n"
+                 "is there already, nothing is written.",
+      .run = ctl_init, .show = ctl_show_init },
+    { .name = "check", .usage = "FILE", .arity = 1, .offline = true,
       .summary = "report every mistake in a manifest",
       .run = ctl_check, .show = ctl_show_check },
     { .name = "eval", .usage = "EXPR", .arity = 1, .offline = true, .options = TAKES(CONTEXT),

@@ -22,6 +22,10 @@ typedef void ctl_show_fn(hm_ctl *ctl, hm_value result);
 ctl_run_fn ctl_eval;
 ctl_show_fn ctl_show_value;
 
+/* init.c */
+ctl_run_fn ctl_init;
+ctl_show_fn ctl_show_init;
+
 /* manifests.c */
 ctl_run_fn ctl_check, ctl_graph, ctl_deploy, ctl_activate, ctl_versions;
 ctl_show_fn ctl_show_check, ctl_show_graph, ctl_show_version, ctl_show_versions;

@@ -1,4 +1,4 @@
-bin_PROGRAMS += hotmeshctl
+programs += hotmeshctl
 hotmeshctl_LDADD = libcore.la
 hotmeshctl_SOURCES = \
 	supervisor/ctl/batch.c supervisor/ctl/batch.h \
@@ -9,6 +9,7 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/eval.c \
 	supervisor/ctl/export.c \
 	supervisor/ctl/help.c \
+	supervisor/ctl/init.c \
 	supervisor/ctl/inspect.c \
 	supervisor/ctl/lines.c supervisor/ctl/lines.h \
 	supervisor/ctl/main.c \
@@ -26,3 +27,13 @@ hotmeshctl_SOURCES = \
 	supervisor/ctl/workflows.c \
 	supervisor/ctl/tokens.c \
 	supervisor/ctl/table.c supervisor/ctl/table.h
+
+# What `hotmeshctl init` writes.
+BUILT_SOURCES += etc/starter/hotmesh.inc etc/starter/hello.inc etc/starter/greet.inc
+EXTRA_DIST += etc/starter/hotmesh.conf etc/starter/hello.yaml etc/starter/greet.sh
+etc/starter/hotmesh.inc: etc/starter/hotmesh.conf
+	$(embed)
+etc/starter/hello.inc: etc/starter/hello.yaml
+	$(embed)
+etc/starter/greet.inc: etc/starter/greet.sh
+	$(embed)

@@ -1,0 +1,64 @@
+# What `make install` and `make dist` do beyond automake's rules.
+
+# A folder may be given to make as well as to configure. So a file that names one is written on
+# every run, and replaced only if it comes out different.
+.PHONY: always
+replace_if_changed = { new=$$(cat); test "$$new" = "$$(cat $@ 2>/dev/null)" || \
+	printf '%s\n' "$$new" >$@; }
+
+BUILT_SOURCES += directories.h
+directories.h: always
+	@printf '#define HM_SYSCONFDIR "%s"\n' "$(sysconfdir)" | $(replace_if_changed)
+
+# Outside the loader's own folders, a program is told where the library is.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = hotmesh.pc
+EXTRA_DIST += common/hotmesh.pc.in
+CLEANFILES += hotmesh.pc
+hotmesh.pc: always
+	@case "$(libdir)" in /lib* | /usr/lib*) rpath= ;; *) rpath=' -Wl,-rpath,$${libdir}' ;; esac; \
+	{ printf '%s=%s\n' prefix "$(prefix)" libdir "$(libdir)" includedir "$(includedir)" | \
+	      sed 's/[ #'\'']/\\&/g'; \
+	  sed "s/@version@/$(VERSION)/; s/@rpath@/$$rpath/" $(srcdir)/common/hotmesh.pc.in; \
+	} | $(replace_if_changed)
+
+# The file's own name comes first, and then its links.
+library_names = . ./libhotmesh.la && set -- $$library_names
+
+install-exec-local: $(programs) libhotmesh.la
+	$(MKDIR_P) "$(DESTDIR)$(bindir)" "$(DESTDIR)$(libdir)"
+	$(INSTALL_PROGRAM) $(programs) "$(DESTDIR)$(bindir)"
+	$(library_names) && $(INSTALL_PROGRAM) .libs/$$1 "$(DESTDIR)$(libdir)" && \
+	ln -sf $$1 "$(DESTDIR)$(libdir)/$$2" && ln -sf $$1 "$(DESTDIR)$(libdir)/$$3"
+
+# The installed sample keeps its data under localstatedir, and never replaces a file that is there.
+EXTRA_DIST += etc/hotmesh.conf
+installed_conf = $(DESTDIR)$(sysconfdir)/hotmesh.conf
+print_conf = DATA_DIR="$(localstatedir)/lib/hotmesh" $(AWK) \
+	'/^.data_dir = / { $$0 = "data_dir = \"" ENVIRON["DATA_DIR"] "\";" } { print }' \
+	$(srcdir)/etc/hotmesh.conf
+
+# The manual and the examples keep their places, so that the links between them hold.
+list_manual = cd $(srcdir) && find README.md docs etc/hotmesh.conf etc/manifest.schema.json \
+	etc/examples -name '.?*' -prune -o -name hotmesh-data -prune -o -type f -name '*.*' \
+	! -name '*.mk' ! -name '*.o' ! -name '*.pyc' ! -name '*.log' ! -name '*~' -print
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(sysconfdir)"
+	test -e "$(installed_conf)" || \
+	{ $(print_conf) >"$(installed_conf)" && chmod 644 "$(installed_conf)"; }
+	($(list_manual)) | while read -r file; do \
+	    if test -x "$(srcdir)/$$file"; then mode=755; else mode=644; fi; \
+	    $(INSTALL) -D -m $$mode "$(srcdir)/$$file" "$(DESTDIR)$(docdir)/$$file" || exit; \
+	done
+
+uninstall-local:
+	for name in $(programs); do rm -f "$(DESTDIR)$(bindir)/$$name"; done
+	rm -f "$(DESTDIR)$(libdir)"/libhotmesh.so*
+	if $(print_conf) | cmp -s - "$(installed_conf)"; then rm -f "$(installed_conf)"; fi
+	($(list_manual)) | while read -r file; do rm -f "$(DESTDIR)$(docdir)/$$file"; done
+
+# From a clone, the tarball also gets the tests that make does not build.
+dist-hook:
+	test ! -e $(srcdir)/.git || git -C $(srcdir) ls-files -z tests | \
+	tar -C $(srcdir) --null -T - -cf - | tar -C $(distdir) --skip-old-files -xf -
