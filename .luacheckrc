@@ -4,9 +4,10 @@ read_globals = { "redis", "cjson", "KEYS" }
 max_line_length = 100
 
 -- A script that writes is compiled with common/lua/apply.lua in front, and sees its locals.
-globals = { "ARGV", "ops", "inbox", "trouble" }
+globals = { "ARGV", "answer", "ops", "inbox", "trouble" }
 for _, name in ipairs({ "apply", "check", "pcall_" }) do
     table.insert(read_globals, name)
 end
-files["common/lua/apply.lua"] = { ignore = { "211/apply", "211/inbox" } }
-files["scout/admit.lua"] = { read_globals = { "inboxes", "timers" } }
+files["common/lua/apply.lua"] = { ignore = { "211/answer", "211/apply", "221/inbox" } }
+files["scout/admit.lua"] = { read_globals = { "send", "timers" } }
+files["engine/queue/relayed.lua"] = { read_globals = { "add_task", "withdraw" } }

@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder's local.mk adds to the variables below.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconf.h -I$(srcdir)/common/include \
-	$(CURL_CFLAGS) \
+	$(CURL_CFLAGS) $(OPENSSL_CFLAGS) \
 	$(HIREDIS_CFLAGS) $(LIBCONFIG_CFLAGS) $(JSON_C_CFLAGS) $(YAML_CFLAGS) $(PCRE2_CFLAGS) \
 	$(LIBPQ_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_FLAGS) $(HARDENING_CFLAGS) \
@@ -23,7 +23,7 @@ EXTRA_DIST = autogen.sh README.md docs
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(HIREDIS_LIBS) $(LIBCONFIG_LIBS) $(JSON_C_LIBS) $(YAML_LIBS) $(PCRE2_LIBS) \
-	$(LIBPQ_LIBS) $(UNISTRING_LIBS) -lm
+	$(LIBPQ_LIBS) $(OPENSSL_LIBS) $(UNISTRING_LIBS) -lm
 
 # CURRENT:REVISION:AGE, by libtool's rules. The soname's number is CURRENT - AGE.
 library_version = 0:0:0

@@ -20,6 +20,7 @@ AC_DEFUN([HM_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
     [AC_MSG_ERROR([$2 was not found; on Debian, install $3])])])
 
 HM_REQUIRE([HIREDIS], [hiredis >= 0.14], [libhiredis-dev])
+HM_REQUIRE([OPENSSL], [openssl >= 1.1.1], [libssl-dev])
 HM_REQUIRE([LIBCONFIG], [libconfig >= 1.5], [libconfig-dev])
 HM_REQUIRE([CURL], [libcurl >= 7.61], [libcurl4-openssl-dev])
 HM_REQUIRE([JSON_C], [json-c >= 0.15], [libjson-c-dev])

@@ -108,49 +108,44 @@ static bool place_sockets(hm_config *config, hm_error *err)
     return hm_config_check_socket_dir(config, err);
 }
 
-static const char *url_text(hm_arena *arena, const hm_url *url)
+static void prefer(const char **member, const char *given)
 {
-    hm_buf text = { .arena = arena };
-
-    hm_buf_puts(&text, url->host ? "redis://" : "unix://");
-    if (url->password.len) {
-        hm_url_escape(&text, url->user);
-        hm_buf_putc(&text, ':');
-        hm_url_escape(&text, url->password);
-        hm_buf_putc(&text, '@');
-    }
-    if (url->host) {
-        bool ipv6 = strchr(url->host, ':');
-
-        hm_buf_printf(&text, "%s%s%s:%d", ipv6 ? "[" : "", url->host, ipv6 ? "]" : "", url->port);
-    }
-    for (hm_str rest = hm_str_of(url->host ? NULL : url->path + 1); rest.ptr;) {
-        hm_buf_putc(&text, '/');
-        hm_url_escape(&text, hm_str_cut(&rest, '/'));
-    }
-    if (url->database)
-        hm_buf_printf(&text, "%s%d", url->host ? "/" : "?db=", url->database);
-    return text.ptr;
+    *member = given ? given : *member;
 }
 
+/* All that says how to reach Redis goes into its URL, which is then all that a program needs. */
 static bool derive_redis_url(hm_config *config, const hm_given *root, hm_error *err)
 {
-    hm_url url = { .path = config->redis.socket };
+    const hm_url *extra = &config->redis.extra;
+    hm_given redis = hm_given_member(root, "redis");
+    hm_url url = { 0 };
 
-    config->redis.embedded = !config->redis.url;
-    if (!config->redis.embedded) {
-        if (!config->redis.password)
-            return true;
-        if (!hm_url_parse(&url, config->redis.url, &config->arena, err))
-            return false;
-    }
-    if (url.password.len) {
-        hm_given redis = hm_given_member(root, "redis");
-
+    config->redis.embedded = !config->redis.url && !extra->hosts.count;
+    if (config->redis.embedded)
+        url.path = config->redis.socket;
+    else if (config->redis.url && !hm_url_parse(&url, config->redis.url, &config->arena, err))
+        return false;
+    if (url.path && (extra->tls || extra->hosts.count))
+        return hm_given_fail(&redis, err, "has a Unix socket, which has no %s",
+                             extra->tls ? "TLS" : "sentinels");
+    if (config->redis.url && extra->tls && !url.tls)
+        return hm_given_fail(&redis, err, "has \"tls\", so its URL must start with rediss://");
+    if (url.password.len && config->redis.password)
         return hm_given_fail(&redis, err, "has a password in its URL and another; keep only one");
-    }
-    url.password = hm_str_of(config->redis.password);
-    config->redis.url = url_text(&config->arena, &url);
+
+    if (config->redis.password)
+        url.password = hm_str_of(config->redis.password);
+    if (extra->hosts.count)
+        url.hosts = extra->hosts;
+    url.tls |= extra->tls;
+    prefer(&url.master, extra->master);
+    prefer(&url.sentinel_password, extra->sentinel_password);
+    prefer(&url.ca, extra->ca);
+    prefer(&url.cert, extra->cert);
+    prefer(&url.key, extra->key);
+    prefer(&url.server_name, extra->server_name);
+    if (!config->redis.url || !url.path || config->redis.password)
+        config->redis.url = hm_url_text(&url, &config->arena);
     return true;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/log.h"
 #include "common/settings.h"
+#include "common/url.h"
 
 typedef HM_VECTOR(const char *) hm_names;
 
@@ -52,14 +53,12 @@ typedef struct hm_config {
         const char *url; /* the embedded server's too, and with any password in it */
         bool embedded;
         const char *password; /* from redis.password, password_file or password_env; or NULL */
+        hm_url extra; /* the sentinels and TLS, as their settings give them; `url` has them too */
 
         /* These describe the embedded server. */
         const char *socket;
         const char *program; /* NULL: whichever is installed */
-        struct hm_endpoint {
-            const char *host; /* NULL: no TCP */
-            int port;
-        } listen;
+        hm_endpoint listen;  /* with no host: no TCP */
         hm_fsync fsync;
         size_t max_memory; /* 0: no limit */
     } redis;

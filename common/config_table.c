@@ -19,12 +19,6 @@ enum { MAX_PASSWORD = 4096, MAX_PORT = 65535, MAX_CONCURRENCY = 10000 };
 
 const char *const hm_fsync_names[] = { "always", "everysec", "no", NULL };
 
-static bool refuse_unbuilt(void *field, const hm_given *given, hm_error *err)
-{
-    (void)field;
-    return hm_given_fail(given, err, "is not supported by this release; remove it");
-}
-
 /* Namespaces and apps are parts of keys. */
 static bool read_id(void *field, const hm_given *given, hm_error *err)
 {
@@ -127,7 +121,7 @@ static bool read_redis_url(void *field, const hm_given *given, hm_error *err)
 
 static bool read_address(void *field, const hm_given *given, hm_error *err)
 {
-    struct hm_endpoint *address = field;
+    hm_endpoint *address = field;
     const char *text;
     int64_t port;
 
@@ -144,7 +138,7 @@ static bool read_address(void *field, const hm_given *given, hm_error *err)
 
     if (host.len > 2 && text[0] == '[' && colon[-1] == ']')
         host = (hm_str){ text + 1, host.len - 2 };
-    *address = (struct hm_endpoint){ hm_arena_copy(&given->config->arena, host).ptr, (int)port };
+    *address = (hm_endpoint){ hm_arena_copy(&given->config->arena, host).ptr, (int)port };
     return true;
 }
 
@@ -155,20 +149,75 @@ static bool read_program(void *field, const hm_given *given, hm_error *err)
            (!strchr(*(const char **)field, '/') || hm_read_path(field, given, err));
 }
 
+static bool read_sentinels(void *field, const hm_given *given, hm_error *err)
+{
+    hm_arena *arena = &given->config->arena;
+    hm_endpoints *sentinels = field;
+    hm_names texts = { 0 };
+    hm_endpoint at;
+
+    if (!read_distinct(&texts, given, hm_read_text, err))
+        return false;
+    HM_EACH (text, texts) {
+        if (!hm_endpoint_parse(&at, hm_str_of(*text), HM_SENTINEL_PORT, arena, err))
+            return hm_given_fail(given, err, "must list HOST:PORT, but a %s", err->message);
+        HM_PUSH(arena, *sentinels, at);
+    }
+    return texts.count || hm_given_fail(given, err, "must list at least one HOST:PORT");
+}
+
+static bool read_replicas(void *field, const hm_given *given, hm_error *err)
+{
+    int count;
+
+    if (!hm_read_int(&count, given, err))
+        return false;
+    *(int64_t *)field = count;
+    return true;
+}
+
+static bool read_redis_tls(void *field, const hm_given *given, hm_error *err)
+{
+    hm_url *extra = &given->config->redis.extra;
+
+    extra->tls = true;
+    return hm_read_group(field, given, err) &&
+           (extra->cert || !extra->key ||
+            hm_given_fail(given, err, "has \"key_file\" but no \"cert_file\""));
+}
+
+static bool refuse_any(const hm_given *group, const char *const *names, const char *why,
+                       hm_error *err)
+{
+    for (; *names; names++) {
+        hm_given member = hm_given_member(group, *names);
+
+        if (member.node)
+            return hm_given_fail(&member, err, "%s", why);
+    }
+    return true;
+}
+
 static bool read_redis(void *field, const hm_given *given, hm_error *err)
 {
-    static const char *const embedded_only[] = { "fsync", "listen", "max_memory", "program" };
     const hm_config *config = field;
+    const hm_url *extra = &config->redis.extra;
+    const char *const *embedded_only = CHOICES("fsync", "listen", "max_memory", "program");
 
     if (!hm_read_group(field, given, err))
         return false;
-    for (size_t i = 0; config->redis.url && i < HM_COUNT(embedded_only); i++) {
-        hm_given member = hm_given_member(given, embedded_only[i]);
-
-        if (member.node)
-            return hm_given_fail(&member, err,
-                                 "is for the embedded server, but \"redis.url\" names another");
-    }
+    if (!extra->hosts.count != !extra->master)
+        return hm_given_fail(given, err, "needs both \"sentinels\" and \"master\", or neither");
+    if (config->redis.url)
+        return refuse_any(given, embedded_only,
+                          "is for the embedded server, but \"redis.url\" names another", err);
+    if (extra->master)
+        return refuse_any(given, embedded_only,
+                          "is for the embedded server, but \"redis.master\" names another", err);
+    if (!refuse_any(given, CHOICES("tls", "replicas"),
+                    "is not for the embedded server; set \"redis.url\" or \"redis.sentinels\"",
+                    err))
+        return false;
 
     hm_given listen = hm_given_member(given, "listen");
 
@@ -355,6 +404,14 @@ static bool read_log(void *field, const hm_given *given, hm_error *err)
 #define AT(member) .offset = offsetof(hm_config, member)
 #define IN_WORKER(member) .offset = offsetof(hm_worker_config, member)
 
+static const hm_setting redis_tls_rows[] = {
+    { "ca_file", hm_read_path, AT(redis.extra.ca) },
+    { "cert_file", hm_read_path, AT(redis.extra.cert) },
+    { "key_file", hm_read_path, AT(redis.extra.key) },
+    { "server_name", hm_read_text, AT(redis.extra.server_name) },
+    { 0 },
+};
+
 static const hm_setting redis_rows[] = {
     { "url", read_redis_url, AT(redis.url) },
     { "password", read_password, AT(redis.password) },
@@ -364,8 +421,13 @@ static const hm_setting redis_rows[] = {
     { "listen", read_address, AT(redis.listen) },
     { "max_memory", hm_read_size, AT(redis.max_memory), .min = 4 * MIB, .max = 64 * TIB },
     { "program", read_program, AT(redis.program) },
-    { "sentinels", .read = refuse_unbuilt },
-    { "master", .read = refuse_unbuilt },
+    { "sentinels", read_sentinels, AT(redis.extra.hosts) },
+    { "master", hm_read_text, AT(redis.extra.master) },
+    { "sentinel_password", read_password, AT(redis.extra.sentinel_password) },
+    { "sentinel_password_file", read_password_file, AT(redis.extra.sentinel_password) },
+    { "sentinel_password_env", read_password_env, AT(redis.extra.sentinel_password) },
+    { "replicas", read_replicas, AT(settings.replicas), .min = 0, .max = 16 },
+    { "tls", read_redis_tls, .members = redis_tls_rows },
     { 0 },
 };
 

@@ -9,15 +9,17 @@
  * and a commit checks the token and the cursor. That fences a holder that was paused, and one whose
  * Redis has come back with less than it had.
  *
- * Commits are sent together with the next read, so a round costs one round trip.
+ * Commits are sent together with the next read, so a round costs one round trip. A read also
+ * delivers the parcels that it finds (relay.h), and the caller never sees them.
  *
  * Ownership: a consumer borrows its process and its store.
  */
 #ifndef HM_CONSUMER_H
 #define HM_CONSUMER_H
 
-#include "common/ops.h"
+#include "common/lookout.h"
 #include "common/process.h"
+#include "common/relay.h"
 #include "common/roster.h"
 
 /* Of a role's member that has gone silent, until its work is given to another. */
@@ -31,17 +33,11 @@ typedef struct hm_feed {
     bool held;
     bool unusable;   /* its key holds something else, and that has been logged */
     uint64_t tenure; /* rises when the lease is lost: what was remembered of the log is then void */
+    bool delayed;    /* until the next beat, by a slot that is being moved */
+    bool excused;    /* for one round, from committing the parcels that it has delivered */
     char token[24], cursor[48];
+    char position[48]; /* where to read on: the cursor, or past parcels that follow it */
 } hm_feed;
-
-typedef struct hm_entry {
-    hm_str id, label, text; /* the last two are a field */
-} hm_entry;
-
-typedef HM_VECTOR(hm_entry) hm_entries;
-
-/* An entry of a stream counts as one for each of its leading fields that have the same name. */
-void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena);
 
 typedef struct hm_batch {
     hm_feed *feed;
@@ -49,6 +45,8 @@ typedef struct hm_batch {
     hm_entries entries;
     hm_ops ops;      /* for the caller to fill */
     hm_words absent; /* keys whose absence it relied on */
+    size_t offered;  /* the count of the entries, which the caller may lower */
+    hm_str last_id;  /* of all that was read, parcels too */
 } hm_batch;
 
 typedef struct hm_round {
@@ -62,8 +60,12 @@ typedef struct hm_consumer {
     hm_process *process;
     hm_store *store;
     hm_member_info member;
+
+    /* NULL, or lua/apply.lua, the caller's own operations, and lua/commit.lua or deliver.lua. */
+    const hm_script *commit_script, *deliver_script;
     void (*committed)(void *context, const hm_feed *feed); /* hears of each commit taken; or NULL */
     void *committed_context;
+
     hm_arena memory;
     hm_random random;
     HM_VECTOR(hm_feed *) feeds;
@@ -74,6 +76,8 @@ typedef struct hm_consumer {
     int64_t batch_size, round_began_ms;
     size_t largest_batch;     /* of the present round */
     int64_t read_deadline_ms; /* of a read that Redis has yet to answer; else 0 */
+    hm_lookout *lookout;      /* on a cluster, */
+    bool idle;                /* whose last read found nothing */
 } hm_consumer;
 
 void hm_consumer_init(hm_consumer *out, hm_process *process, hm_store *store, const char *role);
@@ -109,24 +113,25 @@ bool hm_consumer_read_until(hm_round *out, hm_consumer *consumer, int64_t until_
                             hm_arena *arena, hm_error *err);
 
 /*
- * Queues a batch's commit, so nothing else may be asked of Redis before the next read. The script
- * is lua/apply.lua, any operations of the caller's own, and lua/commit.lua; NULL for none of its
- * own.
+ * Queues the batches' commits, so nothing else may be asked of Redis before the next read. Each is
+ * taken or refused by itself. On one server they share a script, because Redis reads a long
+ * pipeline in pieces, and may sync its file after each piece that wrote.
  */
-void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batch, const hm_script *script,
+void hm_consumer_commit(hm_consumer *consumer, const hm_batch *batches, size_t count,
                         hm_arena *arena);
-
-/*
- * The same for several batches, each taken or refused by itself. They share a script, because Redis
- * reads a long pipeline in pieces, and may sync its file after each piece that wrote.
- */
-void hm_consumer_commit_all(hm_consumer *consumer, const hm_batch *batches, size_t count,
-                            const hm_script *script, hm_arena *arena);
-
-/* The stream on which a member hears what concerns it alone. */
-hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid);
 
 /* The counter behind a round's epoch. */
 hm_str hm_epoch_key(const hm_store *store, hm_arena *arena);
+
+/* For consumer_read.c. */
+
+#define HM_ROSTER_CHANGED "roster"
+
+bool hm_consumer_hear_verdicts(hm_consumer *consumer, hm_arena *arena, hm_error *err);
+void hm_consumer_delay(hm_consumer *consumer, hm_feed *feed);
+
+/* For the logs in which a read found only parcels. */
+bool hm_consumer_owes_commits(const hm_consumer *consumer);
+void hm_consumer_commit_parcels(hm_consumer *consumer, hm_arena *arena);
 
 #endif

@@ -35,18 +35,33 @@ libcore_la_SOURCES += \
 
 libcore_la_SOURCES += \
 	common/consumer.c common/consumer.h \
+	common/consumer_read.c \
+	common/lookout.h common/redis.h \
 	common/ops.c common/ops.h \
-	common/redis.c common/redis.h \
+	common/relay.c common/relay.h \
 	common/resp.c common/resp.h \
 	common/roster.c common/roster.h \
 	common/serve.c common/serve.h \
+	common/slot.c common/slot.h \
 	common/store.c common/store.h \
 	common/url.c common/url.h
 
+libcore_la_SOURCES += \
+	common/redis/cluster.c common/redis/cluster.h \
+	common/redis/connect.c common/redis/redis.c common/redis/state.h \
+	common/redis/link.c common/redis/link.h \
+	common/redis/lookout.c \
+	common/redis/replicas.c \
+	common/redis/router.c common/redis/router.h \
+	common/redis/sentinel.c common/redis/sentinel.h \
+	common/redis/tls.c common/redis/tls.h
+
 common_lua = \
+	common/redis/touch.lua \
 	common/lua/apply.lua \
 	common/lua/beat.lua \
 	common/lua/commit.lua \
+	common/lua/deliver.lua \
 	common/lua/header.lua \
 	common/lua/run.lua \
 	common/lua/take.lua

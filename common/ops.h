@@ -11,11 +11,12 @@ enum { HM_MAX_OP_WORDS = 4000 };
 
 typedef struct hm_ops {
     hm_words keys, words;
+    HM_VECTOR(struct hm_op_start) starts;
 } hm_ops;
 
 static inline hm_ops hm_ops_in(hm_arena *arena)
 {
-    return (hm_ops){ hm_words_in(arena), hm_words_in(arena) };
+    return (hm_ops){ hm_words_in(arena), hm_words_in(arena), { 0 } };
 }
 
 /* NAME KEY, and then words by hm_words_add's pattern, which may be NULL. A key may be none. */
@@ -42,7 +43,37 @@ hm_str hm_timers_channel(const hm_store *store, hm_arena *arena);
 void hm_ops_wake_time_scout(hm_ops *ops, const hm_store *store, int log, int64_t due_ms,
                             int64_t now_ms);
 
-/* Applies operations that need no fence. */
+/* One operation, borrowed from its list. `key` is the first of its keys, or none. */
+typedef struct hm_op {
+    hm_words keys, words;
+    hm_str name, key;
+} hm_op;
+
+hm_op hm_ops_at(const hm_ops *ops, size_t index);
+void hm_ops_put(hm_ops *ops, const hm_op *op);
+
+/* Operations that can share a script on a cluster, in their order. `key` has the tag. */
+typedef struct hm_op_group {
+    hm_str tag, key;
+    hm_ops ops;
+} hm_op_group;
+
+typedef HM_VECTOR(hm_op_group) hm_op_groups;
+
+/* What is published counts as a bell's. */
+hm_op_groups hm_ops_by_tag(const hm_ops *ops, const hm_store *store);
+
+/* Whether a tag's operations tell of the others, and so must follow them. */
+static inline bool hm_is_news(hm_str tag)
+{
+    return hm_str_is(tag, HM_BELL_TAG);
+}
+
+/* Applies operations that need no fence. On a cluster only those of one tag are atomic. */
 bool hm_ops_run(hm_store *store, const hm_ops *ops, hm_arena *arena, hm_error *err);
+
+/* The same on any connection. The script is lua/apply.lua, the caller's own, and lua/run.lua. */
+bool hm_ops_run_with(hm_redis *redis, const hm_store *store, const hm_ops *ops,
+                     const hm_script *script, hm_arena *arena, hm_error *err);
 
 #endif

@@ -1,10 +1,13 @@
 /*
- * redis.h - one pipelined connection to Redis.
+ * redis.h - one pipeline to Redis: to a server, to the master that sentinels name, or to a cluster.
  *
  * Commands are queued, sent together, and answered in order. Any failure of the connection closes
  * it, forgets what was queued, and is HM_UNAVAILABLE; so are the errors of a server that is
  * loading, busy or read-only, or has lost our scripts. A command may have run all the same, so
  * every caller connects again and repeats only what is harmless to repeat.
+ *
+ * On a cluster a command's keys must share a slot, and only commands of one slot run in the order
+ * in which they were queued. Even those may not, while the slot is being moved.
  *
  * Ownership: a reply lives in the arena that it was received into.
  */
@@ -38,6 +41,12 @@ void hm_redis_free(hm_redis *redis);
 bool hm_redis_connect(hm_redis *redis, hm_error *err);
 void hm_redis_disconnect(hm_redis *redis);
 
+/* Fails, and disconnects, if the sentinels have chosen another master. Call it each second. */
+bool hm_redis_confirm(hm_redis *redis, hm_error *err);
+
+/* Known from the first connection on. */
+bool hm_redis_is_cluster(const hm_redis *redis);
+
 /* For poll(); -1 while not connected. */
 int hm_redis_fd(const hm_redis *redis);
 
@@ -70,6 +79,10 @@ bool hm_redis_receive(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_
 /* The same, but an ordinary error reply, such as BUSYGROUP, is given as HM_RESP_ERROR. */
 bool hm_redis_receive_any(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_error *err);
 
+/* As hm_redis_receive, but does not wait for a slot that is being moved: *out is then NULL. */
+bool hm_redis_receive_unless_moving(const hm_resp **out, hm_redis *redis, hm_arena *arena,
+                                    hm_error *err);
+
 /* Queues one command and receives its reply, which must be the only one outstanding. */
 bool hm_redis_call(const hm_resp **out, hm_redis *redis, hm_arena *arena, hm_error *err,
                    const char *pattern, ...);
@@ -85,5 +98,26 @@ bool hm_redis_is_subscribed(const hm_redis *redis);
 
 /* Receives and drops `count` replies. */
 bool hm_redis_drain(hm_redis *redis, size_t count, hm_arena *arena, hm_error *err);
+
+/* Sends all commands to the node of this key, as a transaction needs, until it is given none. */
+void hm_redis_aim(hm_redis *redis, hm_str key);
+
+/* For hm_redis_aim, a key on each master. */
+hm_strs hm_redis_masters(const hm_redis *redis, hm_arena *arena);
+const char *hm_redis_master_name(const hm_redis *redis, hm_str master, hm_arena *arena);
+
+/* A refusal is given as HM_RESP_ERROR. */
+bool hm_redis_info(const hm_resp **out, hm_redis *redis, hm_str master, const char *section,
+                   hm_arena *arena, hm_error *err);
+
+/* Changes whenever a master has restarted or been replaced. Empty if Redis will not say. */
+bool hm_redis_run_id(hm_str *out, hm_redis *redis, hm_arena *arena, hm_error *err);
+
+/*
+ * Waits until `count` replicas have all that we have read or written so far. With a count of 0, a
+ * cluster waits for those that are online. No reply may be outstanding. `space` starts a key.
+ */
+bool hm_redis_replicate(hm_redis *redis, int count, const char *space, hm_arena *arena,
+                        hm_error *err);
 
 #endif

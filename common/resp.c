@@ -28,6 +28,13 @@ int64_t hm_resp_int(const hm_resp *reply, int64_t fallback)
     return reply->type == HM_RESP_INTEGER || hm_str_to_int(&value, reply->text) ? value : fallback;
 }
 
+bool hm_resp_is_error(const hm_resp *reply, const char *code)
+{
+    hm_str text = reply->text;
+
+    return reply->type == HM_RESP_ERROR && hm_str_is(hm_str_cut(&text, ' '), code);
+}
+
 int64_t hm_resp_time_us(const hm_resp *reply)
 {
     return hm_resp_int(hm_resp_at(reply, 0), 0) * 1000000 + hm_resp_int(hm_resp_at(reply, 1), 0);
@@ -42,6 +49,18 @@ hm_str hm_resp_info(const hm_resp *reply, const char *name)
             return hm_str_cut(&line, '\r');
     }
     return HM_NO_STR;
+}
+
+void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena)
+{
+    const hm_resp *fields = hm_resp_at(entry, 1);
+    hm_str id = hm_resp_at(entry, 0)->text, label = hm_resp_at(fields, 0)->text;
+    size_t next = 0;
+
+    do {
+        HM_PUSH(arena, *entries, (hm_entry){ id, label, hm_resp_at(fields, next + 1)->text });
+        next += 2;
+    } while (next < fields->count && hm_str_eq(fields->items[next].text, label));
 }
 
 int64_t hm_entry_time(hm_str id)
@@ -107,6 +126,32 @@ void hm_words_append(hm_words *words, const hm_words *more)
 {
     hm_buf_add(&words->encoded, hm_buf_str(&more->encoded));
     words->count += more->count;
+}
+
+hm_str hm_words_next(hm_str *encoded)
+{
+    hm_str rest = *encoded;
+    int64_t length;
+
+    if (!hm_str_starts(rest, HM_STR("$")) ||
+        !hm_str_to_int(&length, hm_str_skip(hm_str_cut(&rest, '\r'), 1)) || length < 0 ||
+        rest.len < 3 || (size_t)length > rest.len - 3)
+        return HM_NO_STR;
+    *encoded = hm_str_skip(rest, (size_t)length + 3);
+    return (hm_str){ rest.ptr + 1, (size_t)length };
+}
+
+void hm_words_frame(hm_buf *out, const hm_words *const *parts, size_t count)
+{
+    size_t words = 0;
+
+    for (size_t i = 0; i < count; i++)
+        words += parts[i]->count;
+    hm_buf_putc(out, '*');
+    hm_buf_int(out, (int64_t)words);
+    hm_buf_add(out, HM_STR("\r\n"));
+    for (size_t i = 0; i < count; i++)
+        hm_buf_add(out, hm_buf_str(&parts[i]->encoded));
 }
 
 static hm_arena *arena_of(const redisReadTask *task)

@@ -31,6 +31,9 @@ const hm_resp *hm_resp_field(const hm_resp *reply, const char *name);
 /* An integer, or a string of digits, or else the fallback. */
 int64_t hm_resp_int(const hm_resp *reply, int64_t fallback);
 
+/* Whether it is an error whose first word is this. */
+bool hm_resp_is_error(const hm_resp *reply, const char *code);
+
 /* The words of a command of any length. Start with `hm_words words = hm_words_in(arena)`. */
 typedef struct hm_words {
     hm_buf encoded;
@@ -50,11 +53,32 @@ void hm_words_add(hm_words *words, const char *pattern, ...);
 void hm_words_append(hm_words *words, const hm_words *more);
 void hm_words_vadd(hm_words *words, const char *pattern, va_list *args);
 
+static inline void hm_words_clear(hm_words *words)
+{
+    hm_buf_truncate(&words->encoded, 0);
+    words->count = 0;
+}
+
+/* Takes the first word off encoded ones. None at their end, or where they are not well formed. */
+hm_str hm_words_next(hm_str *encoded);
+
+/* Appends one command, which is these parts one after another. */
+void hm_words_frame(hm_buf *out, const hm_words *const *parts, size_t count);
+
 /* The reply of TIME, in microseconds since 1970. */
 int64_t hm_resp_time_us(const hm_resp *reply);
 
 /* In the reply of INFO, the value on the line NAME:VALUE, or none. */
 hm_str hm_resp_info(const hm_resp *reply, const char *name);
+
+typedef struct hm_entry {
+    hm_str id, label, text; /* the last two are a field */
+} hm_entry;
+
+typedef HM_VECTOR(hm_entry) hm_entries;
+
+/* An entry of a stream counts as one for each of its leading fields that have the same name. */
+void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena);
 
 /* When a stream's entry was added, in milliseconds, from its id. */
 int64_t hm_entry_time(hm_str id);

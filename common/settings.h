@@ -22,6 +22,7 @@ typedef struct hm_settings {
     int64_t tracing;                  /* 0 without the `telemetry` setting */
     int64_t traced_ppm;               /* how many in a million jobs begin a trace of their own */
     int64_t traces_messages;          /* telemetry.debug */
+    int64_t replicas;                 /* that must have a write before anyone hears of it */
 } hm_settings;
 
 #define HM_DEFAULT_SETTINGS                                    \

@@ -2,6 +2,7 @@
 
 #include "common/ops.h"
 #include "common/random.h"
+#include "common/slot.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static const struct shared_setting {
     { "stats_retention", offsetof(hm_settings, stats_retention_ms), false },
     { "tracing", offsetof(hm_settings, tracing), false },
     { "traced_ppm", offsetof(hm_settings, traced_ppm), false },
+    { "replicas", offsetof(hm_settings, replicas), false },
 };
 
 bool hm_store_open(hm_store *out, const char *url, const char *space, int new_partitions,
@@ -80,6 +82,12 @@ static bool accept_header(hm_store *store, const hm_resp *header, hm_error *err)
     if (partitions < 1 || partitions > HM_MAX_PARTITIONS)
         return hm_fail(err, HM_INVALID, "the header of namespace \"%s\" on Redis at %s is damaged",
                        store->space, server);
+
+    bool spread = hm_resp_int(hm_resp_field(header, "spread"), 0);
+    for (int i = 0; spread && (!store->spread || partitions != store->partitions) && i < partitions;
+         i++)
+        store->suffixes[i] = hm_spreading_suffix(i, (int)partitions);
+    store->spread = spread;
     store->partitions = (int)partitions;
     snprintf(store->id, sizeof store->id, "%.*s", HM_STR_ARG(hm_resp_field(header, "id")->text));
     read_settings(&store->settings, header);
@@ -95,8 +103,9 @@ static bool read_header(hm_store *store, int new_partitions, hm_error *err)
 
     hm_random_init(&random);
     hm_words_str(&keys, hm_key(store, &arena, "header"));
-    hm_words_add(&args, "%I %I %S", (int64_t)new_partitions, (int64_t)HM_STORAGE_FORMAT,
-                 hm_random_id(&random, &arena, ID_LENGTH));
+    hm_words_add(&args, "%I %I %S %I", (int64_t)new_partitions, (int64_t)HM_STORAGE_FORMAT,
+                 hm_random_id(&random, &arena, ID_LENGTH),
+                 (int64_t)hm_redis_is_cluster(store->redis));
     bool ok = hm_redis_eval(&header, store->redis, &header_script, &keys, &args, &arena, err) &&
               accept_header(store, header, err);
     if (!ok && strstr(err->message, "unexpected symbol near '#'"))
@@ -117,11 +126,12 @@ bool hm_store_connect(hm_store *store, hm_error *err)
 
 bool hm_store_refresh(hm_store *store, hm_error *err)
 {
-    hm_store before = *store;
+    char id[sizeof store->id];
 
-    if (!read_header(store, store->new_partitions, err))
+    memcpy(id, store->id, sizeof id);
+    if (!hm_redis_confirm(store->redis, err) || !read_header(store, store->new_partitions, err))
         return false;
-    if (strcmp(before.id, store->id) == 0)
+    if (strcmp(id, store->id) == 0)
         return true;
     hm_redis_disconnect(store->redis);
     return hm_fail(err, HM_UNAVAILABLE, "Redis at %s has been emptied",
@@ -146,6 +156,17 @@ bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_
     hm_arena_free(&arena);
     store->settings = *settings;
     return ok;
+}
+
+bool hm_store_relays(const hm_store *store)
+{
+    return store->settings.replicas || hm_redis_is_cluster(store->redis);
+}
+
+bool hm_store_replicate(hm_store *store, hm_arena *arena, hm_error *err)
+{
+    return hm_redis_replicate(store->redis, (int)store->settings.replicas, store->space, arena,
+                              err);
 }
 
 int hm_partition_of(const hm_store *store, hm_str jid)
@@ -184,11 +205,25 @@ hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *p
         hm_buf_int(&key, log);
     else
         hm_buf_puts(&key, other_logs[-log]);
+    if (log >= 0 && store->spread) {
+        hm_buf_putc(&key, '.');
+        hm_buf_int(&key, store->suffixes[log]);
+    }
     hm_buf_puts(&key, "}:");
     va_start(args, pattern);
     hm_buf_vjoin(&key, hm_str_of(pattern), &args);
     va_end(args);
     return hm_buf_str(&key);
+}
+
+hm_str hm_key_beside(const hm_store *store, hm_arena *arena, hm_str key, const char *name)
+{
+    return hm_key(store, arena, "{%S}:%s", hm_tag_beside(key, arena), name);
+}
+
+hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid)
+{
+    return hm_key(store, arena, "{" HM_BELL_TAG "}:%S", guid);
 }
 
 hm_str hm_inbox_key(const hm_store *store, hm_arena *arena, int log)

@@ -28,6 +28,8 @@ typedef struct hm_store {
     int partitions;
     char id[24]; /* random: tells this namespace from one made after Redis was emptied */
     hm_settings settings;
+    bool spread;                     /* it was made on a cluster, so a partition's tag is "P.K", */
+    int suffixes[HM_MAX_PARTITIONS]; /* with these for K */
 } hm_store;
 
 /* Does not connect. The caller closes *out, whatever the result. A NULL space is the default. */
@@ -47,11 +49,24 @@ bool hm_store_publish_settings(hm_store *store, const hm_settings *settings, hm_
 /* Reads the header again. It fails, and disconnects, if Redis has been emptied meanwhile. */
 bool hm_store_refresh(hm_store *store, hm_error *err);
 
+/* Whether commits write outside their own hash tag through parcels (relay.h). */
+bool hm_store_relays(const hm_store *store);
+
+/* Waits for the replicas that `redis.replicas`, or a cluster, needs. Without any it is free. */
+bool hm_store_replicate(hm_store *store, hm_arena *arena, hm_error *err);
+
 int hm_partition_of(const hm_store *store, hm_str jid);
 
 /* NS:_:NAME and NS:{LOG}:NAME. The pattern is hm_join's. */
 hm_str hm_key(const hm_store *store, hm_arena *arena, const char *pattern, ...);
 hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...);
+
+/* NS:_:{TAG}:NAME, which is in the slot of another key. */
+hm_str hm_key_beside(const hm_store *store, hm_arena *arena, hm_str key, const char *name);
+
+/* The stream on which a member, or the sender of a command, hears what concerns it alone. */
+hm_str hm_bell_key(const hm_store *store, hm_arena *arena, hm_str guid);
+#define HM_BELL_TAG "bell"
 
 /* The stream of a partition's or another log's events. */
 hm_str hm_inbox_key(const hm_store *store, hm_arena *arena, int log);

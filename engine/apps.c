@@ -26,8 +26,9 @@ static bool meet(hm_apps *apps, hm_str id, hm_consumer *consumer, hm_arena *aren
     int64_t stored_ms = hm_throttle_stored(rates, HM_NO_STR);
     if (stored_ms != app->stored_throttle_ms)
         app->throttle_ms = app->stored_throttle_ms = stored_ms;
-    app->replies = hm_consumer_add(consumer, hm_queue_key(store, arena, id, HM_STR("")),
-                                   hm_key(store, arena, "replies:%S", id),
+
+    hm_str replies = hm_queue_key(store, arena, id, HM_STR(""));
+    app->replies = hm_consumer_add(consumer, replies, hm_key_beside(store, arena, replies, "lease"),
                                    (size_t)(hm_hash(id) % HM_MAX_PARTITIONS));
     app->replies->context = app;
     return true;

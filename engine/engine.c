@@ -93,8 +93,7 @@ static bool serve_round(engine *self, hm_round *round, hm_error *err)
     }
     if (!hm_partitions_serve(&shift, inboxes.items, inboxes.count, err))
         return false;
-    hm_consumer_commit_all(&self->consumer, round->batches.items, round->batches.count,
-                           &hm_engine_commit_script, arena);
+    hm_consumer_commit(&self->consumer, round->batches.items, round->batches.count, arena);
     return true;
 }
 
@@ -153,6 +152,8 @@ bool hm_engine_run(hm_process *process, hm_error *err)
 
     hm_random_init(&self.random);
     hm_consumer_init(&self.consumer, process, &self.store, HM_ENGINE_ROLE);
+    self.consumer.commit_script = &hm_engine_commit_script;
+    self.consumer.deliver_script = &hm_engine_deliver_script;
     hm_observer_init(&self.observer, &self.consumer);
     hm_catalog_init(&self.catalog, &self.store);
 

@@ -86,7 +86,6 @@ libcore_la_SOURCES += \
 	engine/store/timetable.c engine/store/timetable.h
 
 engine_lua = \
-	engine/client/resend.lua \
 	engine/client/send.lua \
 	engine/quarantine.lua \
 	engine/store/deploy.lua \

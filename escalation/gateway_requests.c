@@ -110,6 +110,6 @@ bool hm_gateway_apply(hm_gateway *self, hm_batch *batch, hm_error *err)
     }
     if (requests.count && !apply(self, &batch->ops, requests.items, requests.count, err))
         return false;
-    hm_consumer_commit(&self->consumer, batch, NULL, &self->arena);
+    hm_consumer_commit(&self->consumer, batch, 1, &self->arena);
     return true;
 }

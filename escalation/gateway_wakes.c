@@ -118,8 +118,9 @@ static bool send_signal(hm_ops *ops, hm_gateway *self, const struct wake *wake, 
 
 static bool run(hm_gateway *self, const hm_ops *ops, hm_error *err)
 {
-    return hm_redis_eval(NULL, self->relay, &relay_script, &ops->keys, &ops->words, &self->arena,
-                         err);
+    return hm_ops_run_with(self->relay, &self->store, ops, &relay_script, &self->arena, err) &&
+           hm_redis_replicate(self->relay, (int)self->store.settings.replicas, self->store.space,
+                              &self->arena, err);
 }
 
 bool hm_gateway_relay(size_t *count, hm_gateway *self, size_t limit, hm_error *err)
@@ -155,14 +156,12 @@ bool hm_gateway_catch_up(hm_gateway *self, hm_error *err)
     hm_str key = hm_log_key(&self->store, arena, HM_ESCALATION_LOG, "run");
     hm_buf params = hm_gateway_params(self);
     hm_ops ops = hm_ops_in(arena);
-    const hm_resp *info, *known;
+    const hm_resp *known;
+    hm_str run_id;
 
-    hm_redis_queue(self->relay, "INFO server");
-    if (!hm_redis_receive_any(&info, self->relay, arena, err) ||
+    if (!hm_redis_run_id(&run_id, self->relay, arena, err) ||
         !hm_redis_call(&known, self->relay, arena, err, "GET %S", key))
         return false;
-
-    hm_str run_id = hm_resp_info(info, "run_id"); /* none if Redis will not say */
     if (run_id.len && hm_str_eq(run_id, known->text))
         return true;
     hm_ops_add(&ops, "SET", key, "%S", run_id);

@@ -206,7 +206,7 @@ static bool serve_round(activator *self, hm_round *round, hm_error *err)
                                hm_str_of(err->message), entry->text);
         else if (!serve_request(self, &batch->ops, &request, round->now_us / 1000, err))
             return false;
-        hm_consumer_commit(&self->consumer, batch, NULL, &self->arena);
+        hm_consumer_commit(&self->consumer, batch, 1, &self->arena);
     }
     return true;
 }
@@ -217,7 +217,7 @@ static bool begin_session(activator *self, hm_error *err)
     hm_consumer_add_log(&self->consumer, HM_ACTIVATION_LOG, 0);
     if (strcmp(self->deployed_to, self->store.id) != 0) {
         if (!self->process->config->redis.embedded &&
-            !hm_warn_of_redis_settings(self->store.redis, &self->arena, err))
+            !hm_warn_of_redis_settings(&self->store, &self->arena, err))
             return false;
         HM_EACH (app, self->manifests)
             if (!deploy(self, app, err))

@@ -1,5 +1,5 @@
 -- The signal scout's operations on the lines of `concurrency` and `rate` (engine/store/lines.h).
--- They follow match.lua, and use its `timers` and `inboxes`.
+-- They follow match.lua, and use its `timers` and `send`.
 --
 -- A rate is a concurrency limit whose permits go on counting for `per` after their use. So a grant
 -- that is slow to reach its engine delays those behind it, and never bunches up with them.
@@ -30,7 +30,7 @@ local function admit(line, first)
             return used[2] and set_refill_timer(first, whole(-used[2]))
         end
         redis.call('ZADD', line, 0, member)
-        check(pcall_('XADD', KEYS[inboxes + partition], '*', 'granted:' .. ARGV[first], event))
+        send(partition, 'granted:' .. ARGV[first], event)
     end
     set_refill_timer(first, ARGV[first + 1])
 end

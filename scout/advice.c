@@ -2,18 +2,19 @@
 
 #include "common/log.h"
 
-bool hm_redis_risks(hm_strs *out, hm_redis *redis, hm_arena *arena, hm_error *err)
+static bool add_risks(hm_strs *out, const hm_store *store, hm_str master, hm_arena *arena,
+                      hm_error *err)
 {
-    const char *server = hm_redis_name(redis);
+    hm_redis *redis = store->redis;
+    const char *server = hm_redis_master_name(redis, master, arena);
     const hm_resp *info, *config;
 
-    *out = (hm_strs){ 0 };
-
     /* Hosted servers often block CONFIG, so only what INFO lacks is asked of it. */
-    hm_redis_queue(redis, "INFO");
+    hm_redis_aim(redis, master);
     hm_redis_queue(redis, "CONFIG GET appendfsync");
-    if (!hm_redis_receive_any(&info, redis, arena, err) ||
-        !hm_redis_receive_any(&config, redis, arena, err))
+    hm_redis_aim(redis, HM_NO_STR);
+    if (!hm_redis_receive_any(&config, redis, arena, err) ||
+        !hm_redis_info(&info, redis, master, "default", arena, err))
         return false;
 
     hm_str aof = hm_resp_info(info, "aof_enabled");
@@ -48,21 +49,32 @@ bool hm_redis_risks(hm_strs *out, hm_redis *redis, hm_arena *arena, hm_error *er
                     "Redis at %s has \"maxmemory-policy %.*s\", so it deletes jobs when it is "
                     "full; set \"maxmemory-policy noeviction\"",
                     server, HM_STR_ARG(policy)));
-    if (replicas.ptr && !hm_str_is(replicas, "0"))
+    if (replicas.ptr && !hm_str_is(replicas, "0") && !store->settings.replicas)
         HM_PUSH(arena, *out,
                 hm_arena_printf(
                     arena,
                     "Redis at %s has replicas; a failover to one loses the work that it had not "
-                    "yet received",
+                    "yet received, unless \"redis.replicas\" is set",
                     server));
     return true;
 }
 
-bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err)
+bool hm_redis_risks(hm_strs *out, const hm_store *store, hm_arena *arena, hm_error *err)
+{
+    hm_strs masters = hm_redis_masters(store->redis, arena);
+
+    *out = (hm_strs){ 0 };
+    HM_EACH (master, masters)
+        if (!add_risks(out, store, *master, arena, err))
+            return false;
+    return true;
+}
+
+bool hm_warn_of_redis_settings(const hm_store *store, hm_arena *arena, hm_error *err)
 {
     hm_strs risks;
 
-    if (!hm_redis_risks(&risks, redis, arena, err))
+    if (!hm_redis_risks(&risks, store, arena, err))
         return false;
     HM_EACH (risk, risks)
         hm_log(HM_WARN, "%s", risk->ptr);

@@ -4,12 +4,12 @@
 #ifndef HM_ADVICE_H
 #define HM_ADVICE_H
 
-#include "common/redis.h"
+#include "common/store.h"
 
 /* A sentence for each such setting. One that the server will not show is passed over. */
-bool hm_redis_risks(hm_strs *out, hm_redis *redis, hm_arena *arena, hm_error *err);
+bool hm_redis_risks(hm_strs *out, const hm_store *store, hm_arena *arena, hm_error *err);
 
 /* Logs them as warnings. */
-bool hm_warn_of_redis_settings(hm_redis *redis, hm_arena *arena, hm_error *err);
+bool hm_warn_of_redis_settings(const hm_store *store, hm_arena *arena, hm_error *err);
 
 #endif

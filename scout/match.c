@@ -40,11 +40,19 @@ void hm_matcher_begin(hm_matcher *matcher, hm_ops *ops, int64_t now_ms, hm_arena
     matcher->ops = ops;
     matcher->now_ms = now_ms;
     matcher->earliest_timer_ms = INT64_MAX;
-    hm_ops_add(ops, "KEYS", key_of(matcher, "waits"), "%I", (int64_t)store->partitions);
-    hm_words_add(&ops->keys, "%S %S %S %S", key_of(matcher, "early"), key_of(matcher, "kept"),
-                 hm_timers_key(store, arena, HM_SIGNAL_LOG), hm_dead_letters_key(store, arena));
+
+    bool relays = hm_store_relays(store);
+    if (relays)
+        hm_ops_begin(ops, "RELAYING", key_of(matcher, "waits"), 1 + (size_t)store->partitions);
+    else
+        hm_ops_add(ops, "KEYS", key_of(matcher, "waits"), "%I", (int64_t)store->partitions);
+    hm_words_add(&ops->keys, "%S %S %S", key_of(matcher, "early"), key_of(matcher, "kept"),
+                 hm_timers_key(store, arena, HM_SIGNAL_LOG));
+
+    hm_words *elsewhere = relays ? &ops->words : &ops->keys;
+    hm_words_str(elsewhere, hm_dead_letters_key(store, arena));
     for (int i = 0; i < store->partitions; i++)
-        hm_words_str(&ops->keys, hm_inbox_key(store, arena, i));
+        hm_words_str(elsewhere, hm_inbox_key(store, arena, i));
 }
 
 void hm_matcher_finish(hm_matcher *matcher)

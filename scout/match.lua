@@ -10,13 +10,30 @@
 --     kept    SEQUENCE -> the signal, and "+SEQUENCE" -> where it is filed
 
 local call = redis.call
-local waits, early, kept, timers, dead_letters, inboxes
+local waits, early, kept, timers
+local DEAD_LETTERS = -1
+local send -- (to, field, value...): to the inbox of the partition `to`, or to DEAD_LETTERS
 
 -- KEYS waits early kept timers dead-letters inbox...: PARTITIONS
 function ops.KEYS(k, first)
-    waits, early, kept, timers, dead_letters = unpack(KEYS, k, k + 4)
-    inboxes = k + 5
-    return inboxes + ARGV[first]
+    waits, early, kept, timers = unpack(KEYS, k, k + 3)
+    function send(to, ...)
+        check(pcall_('XADD', KEYS[k + 5 + to], '*', ...))
+    end
+    return k + 5 + ARGV[first]
+end
+
+-- RELAYING waits early kept timers: DEAD-LETTERS INBOX... The same, but it sends parcels (relay.c).
+function ops.RELAYING(k, first)
+    waits, early, kept, timers = unpack(KEYS, k, k + 3)
+    function send(to, ...)
+        local parcel = { '1', ARGV[first + 1 + to], 'XADD', tostring(select('#', ...) + 1), '*', ... }
+        for i, word in ipairs(parcel) do
+            parcel[i] = '$' .. #word .. '\r\n' .. word .. '\r\n'
+        end
+        answer('relay', table.concat(parcel))
+    end
+    return k + 4
 end
 
 local function oldest(set, queue)
@@ -36,9 +53,9 @@ local function tell(kind, queue, wait, members)
     local partition, jid, gid, dad, aid =
         wait:match('^%d+ (%d+) (.-)\t(.-)\t(.-)\t(.*)', #queue + 1)
     jid = jid == '' and cjson.encode(key_of(queue)) or '"' .. jid .. '"'
-    check(pcall_('XADD', KEYS[inboxes + partition], '*', kind .. ':' .. app_of(queue),
+    send(partition, kind .. ':' .. app_of(queue),
         '{"metadata":{"jid":' .. jid .. ',"gid":"' .. gid .. '","dad":"' .. dad .. '","aid":"' ..
-        aid .. '"}' .. members .. '}'))
+        aid .. '"}' .. members .. '}')
 end
 
 local function deliver(queue, wait, signal, pending)
@@ -141,8 +158,8 @@ end
 function ops.LAPSE(k, first)
     local signal, filing = take(ARGV[first])
     if signal then
-        check(pcall_('XADD', dead_letters, '*', 'kind', 'signal', 'app', app_of(filing.queues[1]),
-            'reason', ARGV[first + 1], 'message', signal))
+        send(DEAD_LETTERS, 'kind', 'signal', 'app', app_of(filing.queues[1]),
+            'reason', ARGV[first + 1], 'message', signal)
     end
     return k
 end

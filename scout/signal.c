@@ -85,7 +85,8 @@ static bool find_oldest_event(signal_scout *self, hm_error *err)
 /*
  * A hook may only be late because its engine is, so a signal lapses once every inbox has passed its
  * deadline. The waits that those events opened may still be behind this one in the log, so the last
- * word is another event, behind them.
+ * word is another event, behind them. Where they travel in parcels, the inboxes must first pass
+ * those too.
  */
 static bool on_lapse(signal_scout *self, const hm_event *event, hm_str id, hm_error *err)
 {
@@ -95,14 +96,20 @@ static bool on_lapse(signal_scout *self, const hm_event *event, hm_str id, hm_er
     (void)id;
     if (!self->oldest_event_ms && !find_oldest_event(self, err))
         return false;
-    if (self->oldest_event_ms > hm_as_int(hm_get(event->body, "until"), 0)) {
+
+    bool passed = self->oldest_event_ms > hm_as_int(hm_get(event->body, "until"), 0);
+    hm_str text = event->text;
+    if (passed && hm_store_relays(&self->store) && !hm_is_true(hm_get(event->body, "relayed"))) {
+        hm_set(arena, event->body, "relayed", hm_boolean(true));
+        hm_set(arena, event->body, "until", hm_number((double)matcher->now_ms));
+        text = hm_json_text(arena, event->body);
+    } else if (passed) {
         hm_ops_append(matcher->ops, hm_inbox_key(&self->store, arena, HM_SIGNAL_LOG),
-                      hm_event_label(arena, LAPSED, event->app), event->text);
+                      hm_event_label(arena, LAPSED, event->app), text);
         return true;
     }
     hm_ops_add(matcher->ops, "ZADD", hm_timers_key(&self->store, arena, HM_SIGNAL_LOG), "%I %S",
-               matcher->now_ms + LAPSE_RETRY_MS,
-               hm_join(arena, LAPSE ":%S %S", event->app, event->text));
+               matcher->now_ms + LAPSE_RETRY_MS, hm_join(arena, LAPSE ":%S %S", event->app, text));
     return true;
 }
 
@@ -183,7 +190,7 @@ static bool serve_batch(signal_scout *self, hm_batch *batch, int64_t now_ms, hm_
             batch->entries.count = i + 1;
     }
     hm_matcher_finish(&self->matcher);
-    hm_consumer_commit(&self->consumer, batch, &hm_match_script, &self->arena);
+    hm_consumer_commit(&self->consumer, batch, 1, &self->arena);
     return true;
 }
 
@@ -219,6 +226,7 @@ bool hm_signal_scout_run(hm_process *process, hm_error *err)
     self.matcher = (hm_matcher){ .store = &self.store, .settings = &process->config->settings };
     hm_random_init(&self.matcher.random);
     hm_consumer_init(&self.consumer, process, &self.store, "signal-scout");
+    self.consumer.commit_script = &hm_match_script;
 
     bool ok = hm_serve(process, &self.store, session, &self, err);
     hm_consumer_close(&self.consumer);

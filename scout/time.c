@@ -19,7 +19,7 @@ static const unsigned char fire_lua[] = {
 static const hm_script fire_script = { fire_lua, HM_SCRIPT_DRAINS };
 
 /* A trickle gets into a log however deep it is; it must be slower than any engine. */
-enum { LOG_DEPTH = 16, FLOOD_PAUSE_MS = 4, TRICKLE = 2, TRICKLE_MS = 25 };
+enum { LOG_DEPTH = 16, FLOOD_PAUSE_MS = 4, TRICKLE = 2, TRICKLE_MS = 25, MOVING_MS = 100 };
 
 #define NEVER INT64_MAX
 
@@ -73,8 +73,12 @@ static bool fire_timers(time_scout *self, hm_error *err)
     HM_EACH (index, fired) {
         const hm_resp *reply;
 
-        if (!hm_redis_receive(&reply, store->redis, arena, err))
+        if (!hm_redis_receive_unless_moving(&reply, store->redis, arena, err))
             return false;
+        if (!reply) {
+            self->due_ms[*index] = now_ms + MOVING_MS;
+            continue;
+        }
 
         int64_t then_us = hm_resp_int(hm_resp_at(reply, 0), 0);
         int64_t due_ms = hm_resp_int(hm_resp_at(reply, 1), NEVER);

@@ -164,7 +164,7 @@ static bool export_batch(exporter *self, hm_batch *batch, hm_error *err)
         return false;
     }
     if (batch)
-        hm_consumer_commit(&self->consumer, batch, NULL, &self->arena);
+        hm_consumer_commit(&self->consumer, batch, 1, &self->arena);
     return true;
 }
 

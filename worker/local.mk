@@ -1,7 +1,7 @@
 libcore_la_SOURCES += \
 	worker/intake/control.c \
 	worker/intake/intake.c worker/intake/intake.h \
-	worker/intake/post.c \
+	worker/intake/poll.c worker/intake/post.c \
 	worker/intake/settle.c \
 	worker/intake/state.h \
 	worker/intake/take.c \

@@ -19,6 +19,11 @@ local function check(reply)
     return reply
 end
 
+-- Appends an event to the log that the operation came from.
+local function answer(label, text)
+    check(pcall_('XADD', inbox, '*', label, text))
+end
+
 -- CHANNEL... MESSAGE. A channel is no key.
 function ops.PUBLISH(k, first, last)
     for i = first, last - 1 do

@@ -109,6 +109,12 @@ bool hm_client_connect(hm_client *client, hm_error *err)
            sync_clock(client, err);
 }
 
+bool hm_client_secure(hm_client *client, hm_error *err)
+{
+    return !client->store.settings.replicas ||
+           hm_store_replicate(&client->store, &client->arena, err);
+}
+
 bool hm_client_was_cut_off(const hm_client *client, const hm_error *err)
 {
     return err->code == HM_UNAVAILABLE && hm_redis_fd(client->store.redis) < 0;

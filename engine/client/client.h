@@ -84,6 +84,9 @@ typedef struct hm_letter {
     int64_t deadline_ms; /* for an answer, by the monotonic clock */
 } hm_letter;
 
+/* Waits for `redis.replicas`: it comes between a write and telling the caller of it. */
+bool hm_client_secure(hm_client *client, hm_error *err);
+
 hm_letter hm_letter_new(hm_client *client);
 bool hm_letter_send(const hm_letter *letter, hm_client *client, int log, hm_str label, hm_str text,
                     hm_error *err);

@@ -1,11 +1,10 @@
 /* What could not be delivered: listing it, and sending it again. */
 #include "engine/client/client.h"
 
-static const unsigned char resend_lua[] = {
-#include "engine/client/resend.inc"
-    '\0'
-};
-static const hm_script resend_script = { resend_lua, HM_SCRIPT_DRAINS };
+#include "common/ops.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 enum { DEFAULT_LIMIT = 100, PAGE = 256 };
 
@@ -77,7 +76,8 @@ static bool move_back(hm_client *client, request *r, const hm_resp *entry, hm_er
     hm_store *store = &client->store;
     hm_arena *arena = &client->arena;
     hm_str label = hm_join(arena, "%S:%S", field(entry, "kind"), field(entry, "app"));
-    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    hm_letter letter = hm_letter_new(client);
+    hm_ops ops = hm_ops_in(arena);
     hm_event event;
 
     if (!hm_event_parse(&event, label, field(entry, "message"), arena, err))
@@ -87,12 +87,16 @@ static bool move_back(hm_client *client, request *r, const hm_resp *entry, hm_er
     if (!signal && !event.address.jid.ptr)
         return hm_fail(err, HM_INVALID, "dead letter %s cannot be sent again: it names no job",
                        r->id.ptr);
-    hm_words_add(&keys, "%S %S", hm_dead_letters_key(store, arena),
-                 hm_inbox_key(store, arena,
-                              signal ? HM_SIGNAL_LOG : hm_partition_of(store, event.address.jid)));
-    hm_words_add(&args, "%S %S %S", r->id, label, event.text);
+
+    /* With this id, two who send it at once send it once. */
+    snprintf(letter.id, sizeof letter.id, "%" PRIx64, hm_hash(r->id));
+    hm_ops_add(&ops, "XDEL", hm_dead_letters_key(store, arena), "%S", r->id);
     r->moving = true;
-    return hm_redis_eval(NULL, store->redis, &resend_script, &keys, &args, arena, err);
+    return hm_letter_send(&letter, client,
+                          signal ? HM_SIGNAL_LOG : hm_partition_of(store, event.address.jid), label,
+                          event.text, err) &&
+           (!hm_redis_is_cluster(store->redis) || hm_store_replicate(store, arena, err)) &&
+           hm_ops_run(store, &ops, arena, err);
 }
 
 static bool try_resend(hm_str *result, hm_client *client, void *argument, hm_error *err)

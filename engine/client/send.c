@@ -37,7 +37,8 @@ bool hm_letter_send(const hm_letter *letter, hm_client *client, int log, hm_str 
                  mark_key(letter, client, log));
     hm_words_add(&args, "%S %S %I", label, text,
                  client->patience_ms + MARK_SLACK_MS + client->remember_ms);
-    return hm_redis_eval(NULL, client->store.redis, &send_script, &keys, &args, arena, err);
+    return hm_redis_eval(NULL, client->store.redis, &send_script, &keys, &args, arena, err) &&
+           hm_client_secure(client, err);
 }
 
 /* The call has its answer, and must not be made again: what is left here would expire anyway. */

@@ -116,20 +116,30 @@ static void settle(hm_client *client, hm_ticket *ticket, const hm_resp *reply, s
     hm_ticket_land(flight, &flight->queued, ticket, HM_NO_STR, &error);
 }
 
+/* No ticket is settled before the replicas have its job, so a failure here leaves all unanswered.
+ */
 static bool send_starts(bool *stale, hm_client *client, const hm_starts *starts, hm_error *err)
 {
-    void **tickets = hm_starts_queue(starts);
-    const hm_resp *reply;
+    hm_start_scripts scripts = hm_starts_queue(starts);
+    const hm_resp **replies = HM_NEW_ARRAY(&client->arena, const hm_resp *, scripts.count);
 
-    for (size_t i = 0; i < starts->count; i++)
-        ((hm_ticket *)tickets[i])->unanswered++;
-    if (!hm_redis_receive_any(&reply, client->store.redis, &client->arena, err))
+    HM_EACH (tickets, scripts)
+        HM_EACH (ticket, *tickets)
+            ((hm_ticket *)*ticket)->unanswered++;
+    for (size_t i = 0; i < scripts.count; i++)
+        if (!hm_redis_receive_any(&replies[i], client->store.redis, &client->arena, err))
+            return false;
+    if (!hm_client_secure(client, err))
         return false;
-    *stale |= reply->type == HM_RESP_NIL;
-    for (size_t i = 0; i < starts->count; i++) {
-        ((hm_ticket *)tickets[i])->unanswered--;
-        if (reply->type != HM_RESP_NIL)
-            settle(client, tickets[i], reply, i);
+    for (size_t i = 0; i < scripts.count; i++) {
+        *stale |= replies[i]->type == HM_RESP_NIL;
+        for (size_t j = 0; j < scripts.items[i].count; j++) {
+            hm_ticket *ticket = scripts.items[i].items[j];
+
+            ticket->unanswered--;
+            if (replies[i]->type != HM_RESP_NIL)
+                settle(client, ticket, replies[i], j);
+        }
     }
     return true;
 }
@@ -180,6 +190,8 @@ bool hm_flight_start(hm_client *client, hm_error *err)
             return false;
         if (!stale)
             return true;
+        if (fresh && hm_store_relays(&client->store))
+            hm_client_pause(-1); /* an activation is on its way to the partitions */
     }
     return hm_fail(err, HM_UNAVAILABLE,
                    "the partitions do not agree on the active version of app "

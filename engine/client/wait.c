@@ -76,7 +76,7 @@ static bool look_at(hm_client *client, hm_ticket *ticket, hm_error *err)
     bool ok = hm_client_load(&draft, &job, client, hm_str_of(ticket->jid), false, err);
 
     if (ok && hm_str_is(draft.head.gid, ticket->gid)) {
-        if (is_over(draft.life.status))
+        if (is_over(draft.life.status) && (ok = hm_client_secure(client, err)))
             land(client, hm_draft_result_text(&draft));
     } else if (ok || err->code == HM_NOT_FOUND) {
         hm_fail(err, HM_NOT_FOUND, "job [%s] was deleted before its result was read", ticket->jid);

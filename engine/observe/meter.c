@@ -108,9 +108,9 @@ void hm_meter_clear(hm_meter *meter)
     *meter = (hm_meter){ 0 };
 }
 
-hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena)
+hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena, int partition)
 {
-    return hm_log_key(store, arena, HM_TELEMETRY_LOG, "starts");
+    return hm_log_key(store, arena, partition, "starts");
 }
 
 /* A counter is "CELL SUBJECT APP NAME". */
@@ -149,6 +149,17 @@ static int64_t *cells_of(hm_map *all, hm_strs *keys, hm_str key)
     return series->cells;
 }
 
+static void add_starts(hm_map *all, hm_strs *keys, const hm_resp *starts)
+{
+    for (size_t i = 0; i + 1 < starts->count; i += 2) {
+        hm_str key = starts->items[i].text;
+        int64_t cell;
+
+        if (hm_str_to_int(&cell, hm_str_cut(&key, ' ')) && cell >= 0 && cell < HM_SUM_CELL)
+            cells_of(all, keys, key)[cell] += hm_resp_int(&starts->items[i + 1], 0);
+    }
+}
+
 bool hm_meter_read(hm_series_list *out, hm_store *store, hm_arena *arena, hm_error *err)
 {
     hm_map all = { .arena = arena };
@@ -157,9 +168,9 @@ bool hm_meter_read(hm_series_list *out, hm_store *store, hm_arena *arena, hm_err
 
     *out = (hm_series_list){ 0 };
     hm_redis_queue(store->redis, "HGETALL %S", series_key(store, arena));
-    hm_redis_queue(store->redis, "HGETALL %S", hm_meter_starts_key(store, arena));
-    if (!hm_redis_receive(&series, store->redis, arena, err) ||
-        !hm_redis_receive(&starts, store->redis, arena, err))
+    for (int i = 0; i < store->partitions; i++)
+        hm_redis_queue(store->redis, "HGETALL %S", hm_meter_starts_key(store, arena, i));
+    if (!hm_redis_receive(&series, store->redis, arena, err))
         return false;
     for (size_t i = 0; i + 1 < series->count; i += 2) {
         int64_t *cells = cells_of(&all, &keys, series->items[i].text);
@@ -168,12 +179,10 @@ bool hm_meter_read(hm_series_list *out, hm_store *store, hm_arena *arena, hm_err
         for (size_t cell = 0; cell < HM_CELLS && text.ptr; cell++)
             hm_str_to_int(&cells[cell], hm_str_cut(&text, ' '));
     }
-    for (size_t i = 0; i + 1 < starts->count; i += 2) {
-        hm_str key = starts->items[i].text;
-        int64_t cell;
-
-        if (hm_str_to_int(&cell, hm_str_cut(&key, ' ')) && cell >= 0 && cell < HM_SUM_CELL)
-            cells_of(&all, &keys, key)[cell] += hm_resp_int(&starts->items[i + 1], 0);
+    for (int i = 0; i < store->partitions; i++) {
+        if (!hm_redis_receive(&starts, store->redis, arena, err))
+            return false;
+        add_starts(&all, &keys, starts);
     }
     hm_strs_sort(keys);
     HM_EACH (key, keys)

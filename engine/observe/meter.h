@@ -61,7 +61,7 @@ void hm_meter_clear(hm_meter *meter);
  * No engine sees the steps that a client takes in starting a job. The script that stores it counts
  * them instead, in this hash; the second gives the fields, as a JSON array.
  */
-hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena);
+hm_str hm_meter_starts_key(const hm_store *store, hm_arena *arena, int partition);
 hm_str hm_meter_start_counters(const hm_decision *decision);
 
 /* The namespace's totals, in order of subject, app and name. */

@@ -1,5 +1,7 @@
 #include "engine/queue/queue.h"
 
+#include "common/ops.h"
+
 static const unsigned char give_back_lua[] = {
 #include "engine/queue/give_back.inc"
     '\0'
@@ -11,6 +13,12 @@ static const unsigned char forget_lua[] = {
     '\0'
 };
 static const hm_script forget_script = { forget_lua, HM_SCRIPT_DRAINS };
+
+static const unsigned char remove_lua[] = {
+#include "engine/queue/remove.inc"
+    '\0'
+};
+static const hm_script remove_script = { remove_lua, HM_SCRIPT_DRAINS };
 
 /* What one script is given, so that it never holds Redis up for long. */
 enum { CALL_ENTRIES = 500, CALL_BYTES = 8 * 1024 * 1024 };
@@ -37,47 +45,139 @@ hm_str hm_entry_message(const hm_resp *entry)
     return hm_resp_at(hm_resp_at(entry, 1), 1)->text;
 }
 
-static void add_entry(hm_words *keys, hm_words *args, const hm_queue *queue,
-                      const hm_unfinished *entry, hm_arena *arena)
+hm_str hm_task_name(hm_arena *arena, hm_str generation, int64_t serial)
+{
+    return hm_join(arena, "%S.%I", generation, serial);
+}
+
+hm_str hm_queue_index_key(const hm_store *store, hm_arena *arena, hm_str queue)
+{
+    return hm_join(arena, "%S:%I", hm_key_beside(store, arena, queue, "tasks"),
+                   (int64_t)(hm_hash(queue) >> 40)); /* a topic's braces can give queues one tag */
+}
+
+void hm_removal_add(hm_removal *removal, hm_str id, const hm_address *address)
+{
+    hm_arena *arena = removal->ids.encoded.arena;
+
+    hm_words_str(&removal->ids, id);
+    hm_words_str(&removal->names,
+                 address ? hm_task_name(arena, address->gid, address->serial) : HM_STR(""));
+}
+
+void hm_removal_queue(hm_removal *removal, const hm_queue *queue)
+{
+    hm_arena *arena = removal->ids.encoded.arena;
+    hm_words keys = hm_words_in(arena);
+
+    hm_words_add(&keys, "%S %S", queue->key, hm_queue_index_key(queue->store, arena, queue->key));
+    hm_words_append(&removal->ids, &removal->names);
+    hm_redis_queue_script(queue->store->redis, &remove_script, &keys, &removal->ids);
+}
+
+/* What is appended in the place of an entry. It has no fields if the entry has been deleted. */
+typedef struct successor {
+    hm_str id, stream;
+    hm_words fields;
+    bool is_task;
+    hm_address address;
+} successor;
+
+typedef HM_VECTOR(successor) successors;
+
+static successor successor_of(const hm_queue *queue, const hm_unfinished *entry, hm_arena *arena)
 {
     const hm_store *store = queue->store;
+    successor made = { entry->id, queue->key, .fields = hm_words_in(arena) };
     hm_task_message task;
     hm_error why;
 
-    hm_words_str(args, entry->id);
-    if (!entry->message.ptr) {
-        hm_words_str(keys, queue->key);
-        hm_words_int(args, 0);
-    } else if (!hm_task_parse(&task, entry->message, arena, &why)) {
-        hm_words_str(keys, hm_dead_letters_key(store, arena));
-        hm_words_add(args, "8 kind task app %S reason %S message %S", queue->app,
+    if (!entry->message.ptr)
+        return made;
+    if (!hm_task_parse(&task, entry->message, arena, &why)) {
+        made.stream = hm_dead_letters_key(store, arena);
+        hm_words_add(&made.fields, "kind task app %S reason %S message %S", queue->app,
                      hm_join(arena, "an entry of %S is no task: %s", queue->key, why.message),
                      entry->message);
-    } else {
-        if (entry->blame == HM_BLAME_NEVER || (entry->blame == HM_BLAME_SUSPECT && task.suspect))
-            hm_set(arena, task.whole, "innocent", hm_boolean(true));
-        hm_words_str(keys, hm_inbox_key(store, arena, hm_partition_of(store, task.address.jid)));
-        hm_words_add(args, "2 %S %S", hm_event_label(arena, HM_EVENT_LOST, queue->app),
-                     hm_json_text(arena, task.whole));
+        return made;
     }
+    if (entry->blame == HM_BLAME_NEVER || (entry->blame == HM_BLAME_SUSPECT && task.suspect))
+        hm_set(arena, task.whole, "innocent", hm_boolean(true));
+    made.stream = hm_inbox_key(store, arena, hm_partition_of(store, task.address.jid));
+    made.is_task = true;
+    made.address = task.address;
+    hm_words_add(&made.fields, "%S %S", hm_event_label(arena, HM_EVENT_LOST, queue->app),
+                 hm_json_text(arena, task.whole));
+    return made;
+}
+
+static bool replace_at_once(size_t *count, const hm_queue *queue, hm_str consumer, successors all,
+                            hm_arena *arena, hm_error *err)
+{
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    const hm_resp *reply;
+
+    hm_words_str(&keys, queue->key);
+    hm_words_str(&args, consumer);
+    HM_EACH (each, all) {
+        hm_words_str(&keys, each->stream);
+        hm_words_add(&args, "%S %I", each->id, (int64_t)each->fields.count);
+        hm_words_append(&args, &each->fields);
+    }
+    if (!hm_redis_eval(&reply, queue->store->redis, &give_back_script, &keys, &args, arena, err))
+        return false;
+    *count += (size_t)hm_resp_int(reply, 0);
+    return true;
+}
+
+static bool replace_in_steps(size_t *count, const hm_queue *queue, hm_str consumer, successors all,
+                             hm_arena *arena, hm_error *err)
+{
+    hm_store *store = queue->store;
+    hm_removal removal = hm_removal_in(arena);
+    hm_ops ops = hm_ops_in(arena);
+    const hm_resp *held;
+
+    HM_EACH (each, all)
+        hm_redis_queue(store->redis, "XPENDING %S " HM_WORKER_GROUP " %S %S 1 %S", queue->key,
+                       each->id, each->id, consumer);
+    HM_EACH (each, all) {
+        if (!hm_redis_receive_any(&held, store->redis, arena, err))
+            return false;
+        if (held->count)
+            hm_removal_add(&removal, each->id, each->is_task ? &each->address : NULL);
+        if (held->count && each->fields.count) {
+            hm_ops_begin(&ops, "XADD", each->stream, 1 + each->fields.count);
+            hm_words_str(&ops.words, HM_STR("*"));
+            hm_words_append(&ops.words, &each->fields);
+        }
+    }
+    if (!removal.ids.count)
+        return true;
+    if (!hm_ops_run(store, &ops, arena, err) || !hm_store_replicate(store, arena, err))
+        return false;
+    *count += removal.ids.count;
+    hm_removal_queue(&removal, queue);
+    return hm_redis_drain(store->redis, 1, arena, err);
 }
 
 bool hm_queue_give_back(size_t *count, const hm_queue *queue, hm_str consumer,
                         const hm_unfinished_list *entries, hm_arena *arena, hm_error *err)
 {
-    for (size_t next = 0; next < entries->count;) {
-        hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
-        const hm_resp *reply;
+    bool cluster = hm_redis_is_cluster(queue->store->redis);
+    size_t uncounted = 0;
 
-        hm_words_str(&keys, queue->key);
-        hm_words_str(&args, consumer);
-        while (next < entries->count && keys.count <= CALL_ENTRIES && args.encoded.len < CALL_BYTES)
-            add_entry(&keys, &args, queue, &entries->items[next++], arena);
-        if (!hm_redis_eval(&reply, queue->store->redis, &give_back_script, &keys, &args, arena,
-                           err))
+    for (size_t next = 0; next < entries->count;) {
+        successors some = { 0 };
+
+        for (size_t bytes = 0;
+             next < entries->count && some.count < CALL_ENTRIES && bytes < CALL_BYTES; next++) {
+            HM_PUSH(arena, some, successor_of(queue, &entries->items[next], arena));
+            bytes += entries->items[next].message.len;
+        }
+        if (!(cluster ? replace_in_steps : replace_at_once)(count ? count : &uncounted, queue,
+                                                            consumer, some, arena, err))
             return false;
-        if (count)
-            *count += (size_t)hm_resp_int(reply, 0);
     }
     return true;
 }

@@ -34,6 +34,26 @@ typedef struct hm_task_message {
 /* The error says why the text is no task. */
 bool hm_task_parse(hm_task_message *out, hm_str text, hm_arena *arena, hm_error *err);
 
+/* Where the store relays, a queue's index has the id of each task under this name. */
+hm_str hm_task_name(hm_arena *arena, hm_str generation, int64_t serial);
+hm_str hm_queue_index_key(const hm_store *store, hm_arena *arena, hm_str queue);
+
+/* Entries whose fate has been stored elsewhere. Start with hm_removal_in. */
+typedef struct hm_removal {
+    hm_words ids, names;
+} hm_removal;
+
+static inline hm_removal hm_removal_in(hm_arena *arena)
+{
+    return (hm_removal){ hm_words_in(arena), hm_words_in(arena) };
+}
+
+/* `address` is NULL for an entry that is no task. It holds 1,000 at most. */
+void hm_removal_add(hm_removal *removal, hm_str id, const hm_address *address);
+
+/* Queues one script, whose reply says nothing. */
+void hm_removal_queue(hm_removal *removal, const hm_queue *queue);
+
 /* The text of an entry as XRANGE and XREADGROUP give it; none if it has been deleted. */
 hm_str hm_entry_message(const hm_resp *entry);
 
@@ -52,7 +72,7 @@ typedef HM_VECTOR(hm_unfinished) hm_unfinished_list;
 /*
  * Removes those of the entries that the consumer still holds. In the same write each task becomes
  * a `lost` event, and anything else a dead letter. It is harmless to repeat. Adds to *count, which
- * may be NULL, how many were removed.
+ * may be NULL, how many were removed. On a cluster the event is written first, and may come twice.
  */
 bool hm_queue_give_back(size_t *count, const hm_queue *queue, hm_str consumer,
                         const hm_unfinished_list *entries, hm_arena *arena, hm_error *err);

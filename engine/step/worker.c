@@ -42,6 +42,9 @@ void hm_on_lost(hm_turn *turn, const hm_event *event)
         return;
 
     hm_record *entry = visit.entry;
+    if (hm_as_int(hm_get(hm_get(event->body, "metadata"), "lost"), 0) < entry->losses)
+        return; /* this loss has been counted, and its task sent again */
+
     bool wanted = !turn->draft->life.cancelled.ptr || entry->kind == HM_RUN_UNDO;
     entry->losses += !hm_is_true(hm_get(event->body, "innocent"));
     entry->changed = true;

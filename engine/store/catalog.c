@@ -152,7 +152,8 @@ bool hm_store_version(hm_deployment *out, hm_store *store, const hm_model *model
 
     /* The version comes last: once it can be activated, all that it needs is there. */
     if (!hm_ops_run(store, &ops, arena, err) ||
-        !hm_redis_eval(&reply, store->redis, &deploy_script, &keys, &args, arena, err))
+        !hm_redis_eval(&reply, store->redis, &deploy_script, &keys, &args, arena, err) ||
+        !hm_store_replicate(store, arena, err))
         return false;
     out->hash = hm_resp_at(reply, 0)->text;
     out->replaced =

@@ -1,6 +1,7 @@
 #include "engine/store/plan.h"
 
 #include "common/consumer.h"
+#include "engine/queue/queue.h"
 #include "engine/store/catalog.h"
 #include "engine/store/keys.h"
 #include "engine/store/measures.h"
@@ -9,10 +10,23 @@ static const unsigned char commit_lua[] = {
 #include "common/lua/apply.inc"
 #include "engine/store/tasks.inc"
 
+#include "engine/queue/relayed.inc"
+
 #include "common/lua/commit.inc"
     '\0'
 };
 const hm_script hm_engine_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
+
+static const unsigned char deliver_lua[] = {
+#include "common/lua/apply.inc"
+#include "engine/store/tasks.inc"
+
+#include "engine/queue/relayed.inc"
+
+#include "common/lua/deliver.inc"
+    '\0'
+};
+const hm_script hm_engine_deliver_script = { deliver_lua, HM_SCRIPT_DRAINS };
 
 /* One decision on its way into the plan. */
 typedef struct writer {
@@ -29,7 +43,7 @@ typedef struct tally {
     int64_t change;
 } tally;
 
-/* The members that one ZADD or ZREM will have. */
+/* The members that one ZADD, ZREM or ENQUEUE will have. */
 typedef struct set_change {
     const char *command;
     hm_str key;
@@ -48,7 +62,12 @@ static hm_arena *lasting(const hm_plan *plan)
 
 hm_plan hm_plan_begin(const hm_store *store, int partition, hm_ops *ops, int64_t now_ms)
 {
-    hm_plan plan = { store, partition, ops, now_ms, .earliest_timer_ms = INT64_MAX };
+    hm_plan plan = { store,
+                     partition,
+                     ops,
+                     now_ms,
+                     .earliest_timer_ms = INT64_MAX,
+                     .relays = hm_store_relays(store) };
 
     plan.tallies.arena = plan.queues.arena = plan.sets.arena = plan.unsaved.arena = lasting(&plan);
     return plan;
@@ -59,6 +78,8 @@ static void write_set_change(hm_plan *plan, set_change *change)
     if (!change->words.count)
         return;
     hm_ops_begin(plan->ops, change->command, change->key, change->words.count);
+    if (strcmp(change->command, "ENQUEUE") == 0)
+        hm_words_str(&plan->ops->keys, hm_queue_index_key(plan->store, lasting(plan), change->key));
     hm_words_append(&plan->ops->words, &change->words);
     change->words = hm_words_in(lasting(plan));
 }
@@ -100,14 +121,36 @@ static void open_queue(const writer *w, const hm_effect *effect)
     hm_ops_open_queue(w->ops, w->shelf.store, w->shelf.app, effect->name);
 }
 
+static hm_str task_name(const writer *w, const hm_effect *effect)
+{
+    return hm_task_name(w->shelf.arena, w->draft->head.gid, effect->number);
+}
+
+/* Only where the store relays: otherwise a task is written together with its job. */
+static void enqueue(const writer *w, const hm_effect *effect)
+{
+    if (w->plan->relays)
+        hm_words_add(change_set(w->plan, "ENQUEUE", queue_key(w, effect)), "%S %S",
+                     task_name(w, effect), effect->text);
+}
+
 static void withdraw(const writer *w, const hm_effect *effect)
 {
+    hm_str queue = queue_key(w, effect);
+    size_t words = effect->event ? 3 : 1;
+
+    if (w->plan->relays) {
+        change_set(w->plan, "RETRACT", queue); /* the task may be among those not yet written */
+        hm_ops_begin(w->ops, "RETRACT", queue, words);
+        hm_words_str(&w->ops->keys, hm_queue_index_key(w->shelf.store, w->shelf.arena, queue));
+        hm_words_str(&w->ops->words, task_name(w, effect));
+    } else {
+        hm_ops_begin(w->ops, "WITHDRAW", w->job_key, words);
+        hm_words_str(&w->ops->keys, queue);
+        hm_words_add(&w->ops->words, "@%I", effect->number);
+    }
     if (effect->event)
-        hm_ops_add(w->ops, "WITHDRAW", w->job_key, "@%I %S %S", effect->number, label(w, effect),
-                   effect->text);
-    else
-        hm_ops_add(w->ops, "WITHDRAW", w->job_key, "@%I", effect->number);
-    hm_words_str(&w->ops->keys, queue_key(w, effect));
+        hm_words_add(&w->ops->words, "%S %S", label(w, effect), effect->text);
 }
 
 static void send_to_job(const writer *w, const hm_effect *effect)
@@ -178,21 +221,14 @@ static void dead_letter(const writer *w, const hm_effect *effect)
                        w->event->text);
 }
 
-/* A task is not here: it is written together with its job. */
 static void (*const writers[HM_EFFECT_KINDS])(const writer *, const hm_effect *) = {
-    [HM_EFFECT_OPEN_QUEUE] = open_queue,
-    [HM_EFFECT_WITHDRAW] = withdraw,
-    [HM_EFFECT_SEND] = send_to_job,
-    [HM_EFFECT_SEND_SIGNAL] = send_to_log,
-    [HM_EFFECT_ESCALATE] = send_to_log,
-    [HM_EFFECT_SET_TIMER] = change_timer,
-    [HM_EFFECT_CANCEL_TIMER] = change_timer,
-    [HM_EFFECT_PUBLISH] = publish,
-    [HM_EFFECT_END] = tell_end,
-    [HM_EFFECT_COUNT_JOB] = measure,
-    [HM_EFFECT_MEASURE] = measure,
-    [HM_EFFECT_ANSWER] = answer,
-    [HM_EFFECT_DEAD_LETTER] = dead_letter,
+    [HM_EFFECT_OPEN_QUEUE] = open_queue,   [HM_EFFECT_TASK] = enqueue,
+    [HM_EFFECT_WITHDRAW] = withdraw,       [HM_EFFECT_SEND] = send_to_job,
+    [HM_EFFECT_SEND_SIGNAL] = send_to_log, [HM_EFFECT_ESCALATE] = send_to_log,
+    [HM_EFFECT_SET_TIMER] = change_timer,  [HM_EFFECT_CANCEL_TIMER] = change_timer,
+    [HM_EFFECT_PUBLISH] = publish,         [HM_EFFECT_END] = tell_end,
+    [HM_EFFECT_COUNT_JOB] = measure,       [HM_EFFECT_MEASURE] = measure,
+    [HM_EFFECT_ANSWER] = answer,           [HM_EFFECT_DEAD_LETTER] = dead_letter,
 };
 
 /* Adds a decision's changes to those of its job that are still to be written. */
@@ -261,7 +297,7 @@ static void write_job(const writer *w, const hm_decision *decision, bool more)
     size_t tasks = 0;
 
     HM_EACH (effect, decision->effects)
-        tasks += effect->kind == HM_EFFECT_TASK;
+        tasks += effect->kind == HM_EFFECT_TASK && !w->plan->relays;
     if (!w->draft->exists) {
         write_fields(w, decision, tasks, &none);
     } else if (more && !tasks) {

@@ -19,6 +19,7 @@ typedef struct hm_plan {
     int64_t earliest_timer_ms;
     hm_map tallies, queues, sets;
     hm_map unsaved; /* changed fields, by their job's key */
+    bool relays;
 } hm_plan;
 
 hm_plan hm_plan_begin(const hm_store *store, int partition, hm_ops *ops, int64_t now_ms);
@@ -39,6 +40,6 @@ static inline int hm_counts_as_running(hm_job_state state)
 }
 
 /* For hm_consumer_commit. */
-extern const hm_script hm_engine_commit_script;
+extern const hm_script hm_engine_commit_script, hm_engine_deliver_script;
 
 #endif

@@ -56,5 +56,6 @@ bool hm_register_workflow(hm_store *store, hm_str app, hm_str queue, hm_arena *a
                  hm_rules_key(store, arena, app, rule.topic));
     hm_words_add(&args, "%S %S %S %S %S", app, hm_str_skip(queue, prefix.len),
                  hm_rule_id(arena, &rule), hm_json_text(arena, rule.actual), hash);
-    return hm_redis_eval(NULL, store->redis, &register_script, &keys, &args, arena, err);
+    return hm_redis_eval(NULL, store->redis, &register_script, &keys, &args, arena, err) &&
+           hm_store_replicate(store, arena, err);
 }

@@ -1,11 +1,14 @@
 #include "engine/store/starts.h"
 
+#include "common/relay.h"
 #include "engine/observe/meter.h"
 #include "engine/store/keys.h"
 
 static const unsigned char start_lua[] = {
 #include "common/lua/apply.inc"
 #include "engine/store/tasks.inc"
+
+#include "engine/queue/relayed.inc"
 
 #include "engine/store/start.inc"
     '\0'
@@ -14,7 +17,7 @@ static const hm_script start_script = { start_lua, HM_SCRIPT_ACCEPTS };
 
 typedef struct hm_start_group {
     hm_words keys, args;
-    HM_VECTOR(void *) tags;
+    hm_start_tags tags;
 } group;
 
 hm_starts hm_starts_begin(const hm_store *store, hm_arena *arena)
@@ -41,6 +44,9 @@ void hm_starts_add(hm_starts *starts, const hm_decision *decision, void *tag)
     }
     hm_plan_add(&plan, decision, NULL, false);
     hm_plan_finish_uncounted(&plan); /* only the script knows which jobs were stored */
+    if (plan.relays)
+        ops = hm_relay_pack(&ops, starts->store,
+                            hm_inbox_key(starts->store, draft->arena, shelf.partition));
 
     HM_PUSH(starts->arena, into->tags, tag);
     hm_words_str(&into->keys, hm_job_key(&shelf, draft->jid));
@@ -51,24 +57,37 @@ void hm_starts_add(hm_starts *starts, const hm_decision *decision, void *tag)
     hm_words_append(&into->args, &ops.words);
 }
 
-void **hm_starts_queue(const hm_starts *starts)
+/* One script, for the partitions from `first` to before `end`, unless they have no job. */
+static void queue_script(hm_start_scripts *out, const hm_starts *starts, int first, int end)
 {
-    hm_words keys = hm_words_in(starts->arena), args = hm_words_in(starts->arena);
-    void **tags = HM_NEW_ARRAY(starts->arena, void *, starts->count), **next = tags;
+    hm_arena *arena = starts->arena;
+    hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    hm_start_tags tags = { 0 };
 
     hm_words_str(&args, starts->hash);
-    for (int i = 0; i < starts->store->partitions; i++) {
-        const group *each = &starts->groups[i];
-
+    for (const group *each = &starts->groups[first]; each < &starts->groups[end]; each++) {
         if (!each->tags.count)
             continue;
         hm_words_append(&keys, &each->keys);
         hm_words_int(&args, (int64_t)each->tags.count);
         hm_words_append(&args, &each->args);
         HM_EACH (tag, each->tags)
-            *next++ = *tag;
+            HM_PUSH(arena, tags, *tag);
     }
-    hm_words_str(&keys, hm_meter_starts_key(starts->store, starts->arena));
+    if (!tags.count)
+        return;
+    hm_words_str(&keys, hm_meter_starts_key(starts->store, arena, first));
     hm_redis_queue_script(starts->store->redis, &start_script, &keys, &args);
-    return tags;
+    HM_PUSH(arena, *out, tags);
+}
+
+hm_start_scripts hm_starts_queue(const hm_starts *starts)
+{
+    int partitions = starts->store->partitions;
+    int step = hm_redis_is_cluster(starts->store->redis) ? 1 : partitions;
+    hm_start_scripts scripts = { 0 };
+
+    for (int first = 0; first < partitions; first += step)
+        queue_script(&scripts, starts, first, first + step);
+    return scripts;
 }

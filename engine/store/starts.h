@@ -1,5 +1,5 @@
 /*
- * starts.h - new jobs of one app and version, for one script. Each is stored or refused by itself.
+ * starts.h - new jobs of one app and version. Each is stored or refused by itself.
  *
  * Ownership: all of it lives in the arena, with copies of what it needs from a decision.
  */
@@ -21,7 +21,10 @@ hm_starts hm_starts_begin(const hm_store *store, hm_arena *arena);
 /* `tag` is the caller's. */
 void hm_starts_add(hm_starts *starts, const hm_decision *decision, void *tag);
 
-/* Queues start.lua. Gives the `count` tags in the order of its reply. */
-void **hm_starts_queue(const hm_starts *starts);
+typedef HM_VECTOR(void *) hm_start_tags;
+typedef HM_VECTOR(hm_start_tags) hm_start_scripts;
+
+/* Queues start.lua, on a cluster once for each partition. Gives the tags in the replies' order. */
+hm_start_scripts hm_starts_queue(const hm_starts *starts);
 
 #endif

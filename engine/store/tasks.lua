@@ -1,16 +1,31 @@
 -- The engine's own operations, after apply.lua. They keep, in the job, the stream id of each task,
 -- which exists only once the task is added.
 
--- The queue has been deleted, or its key holds something else.
-local function add_task_again(queue, message)
-    -- A task that was added before its group would never be delivered.
-    pcall_('XGROUP', 'CREATE', queue, 'WORKER', '0', 'MKSTREAM')
-    local id = check(pcall_('XADD', queue, '*', 'message', message))
+-- Returns its id. If the queue has been deleted it is made again, with its group first: a task that
+-- was added before that would never be delivered.
+local function add_task(queue, message)
+    local id = pcall_('XADD', queue, 'NOMKSTREAM', '*', 'message', message)
     if type(id) == 'string' then
         return id
     end
-    check(pcall_('XADD', inbox, '*', 'refused:' .. queue:match('^[^:]+:([^:]+)'), message))
+    pcall_('XGROUP', 'CREATE', queue, 'WORKER', '0', 'MKSTREAM')
+    id = check(pcall_('XADD', queue, '*', 'message', message))
+    if type(id) == 'string' then
+        return id
+    end
+    answer('refused:' .. queue:match('^[^:]+:([^:]+)'), message)
     return '0-0'
+end
+
+-- The words are the field of `ids` that has the task's id, and any event for when no worker took it.
+local function withdraw(ids, queue, first, last)
+    local id = pcall_('HGET', ids, ARGV[first])
+    if type(id) == 'string' then
+        local held = pcall_('XACK', queue, 'WORKER', id) == 1
+        if pcall_('XDEL', queue, id) ~= 0 and not held and last > first then
+            answer(ARGV[first + 1], ARGV[last])
+        end
+    end
 end
 
 -- TASKS job queue...: COUNT FIELD VALUE... The first COUNT values are tasks, one for each queue,
@@ -18,23 +33,14 @@ end
 function ops.TASKS(k, first, last)
     local count = ARGV[first] + 0
     for i = 1, count do
-        local at = first + 2 * i
-        local id = pcall_('XADD', KEYS[k + i], 'NOMKSTREAM', '*', 'message', ARGV[at])
-        ARGV[at] = type(id) == 'string' and id or add_task_again(KEYS[k + i], ARGV[at])
+        ARGV[first + 2 * i] = add_task(KEYS[k + i], ARGV[first + 2 * i])
     end
     check(pcall_('HSET', KEYS[k], unpack(ARGV, first + 1, last)))
     return k + 1 + count
 end
 
--- WITHDRAW job queue: FIELD [LABEL TEXT]. The event goes to the job if no worker took the task.
+-- WITHDRAW job queue: FIELD [LABEL TEXT]
 function ops.WITHDRAW(k, first, last)
-    local id, taken = pcall_('HGET', KEYS[k], ARGV[first]), false
-    if type(id) == 'string' then
-        local held = pcall_('XACK', KEYS[k + 1], 'WORKER', id) == 1
-        taken = pcall_('XDEL', KEYS[k + 1], id) == 0 or held
-    end
-    if last > first and not taken then
-        check(pcall_('XADD', inbox, '*', ARGV[first + 1], ARGV[last]))
-    end
+    withdraw(KEYS[k], KEYS[k + 1], first, last)
     return k + 2
 end

@@ -1,4 +1,5 @@
 /* What must hold of a job, and of each thing that names one. */
+#include "engine/queue/queue.h"
 #include "engine/step/workflow_history.h"
 #include "engine/store/keys.h"
 #include "engine/store/lines.h"
@@ -135,10 +136,21 @@ static bool needs_task(hm_hearing *h, const hm_moment *run, hm_error *err)
     const hm_record *entry = run->record;
     hm_str id = hm_draft_get(&h->job, hm_join(h->arena, "@%I", entry->serial));
 
-    (void)err;
-    if (!entry->replies) /* after a pending reply, anyone may send the next */
-        unless(stranded(h, run, "a task on ", entry->topic), is_present, "XRANGE %S %S %S",
-               hm_queue_key(h->exam->store, h->arena, h->job.app, entry->topic), id, id);
+    if (entry->replies) /* after a pending reply, anyone may send the next */
+        return true;
+
+    hm_str queue = hm_queue_key(h->exam->store, h->arena, h->job.app, entry->topic);
+    if (!id.ptr) { /* it was relayed */
+        const hm_resp *indexed;
+
+        if (!hm_redis_call(&indexed, h->exam->redis, h->arena, err, "HGET %S %S",
+                           hm_queue_index_key(h->exam->store, h->arena, queue),
+                           hm_task_name(h->arena, h->job.head.gid, entry->serial)))
+            return false;
+        id = indexed->text.ptr ? indexed->text : HM_STR("0-0");
+    }
+    unless(stranded(h, run, "a task on ", entry->topic), is_present, "XRANGE %S %S %S", queue, id,
+           id);
     return true;
 }
 

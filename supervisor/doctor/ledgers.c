@@ -13,6 +13,7 @@ static bool check_tally(hm_exam *exam, const hm_shelf *shelf, hm_error *err)
 
     if (!hm_redis_call(&topics, exam->redis, shelf->arena, err, "SMEMBERS %S", topics_key))
         return false;
+    hm_redis_aim(exam->redis, key);
     hm_redis_queue(exam->redis, "MULTI");
     hm_redis_queue(exam->redis, "HGETALL %S", key);
     HM_EACH (topic, *topics) {
@@ -20,6 +21,7 @@ static bool check_tally(hm_exam *exam, const hm_shelf *shelf, hm_error *err)
         hm_redis_queue(exam->redis, "ZCARD %S", hm_jobs_key(shelf, HM_JOB_STUCK, topic->text));
     }
     hm_redis_queue(exam->redis, "EXEC");
+    hm_redis_aim(exam->redis, HM_NO_STR);
     if (!hm_redis_drain(exam->redis, 2 + 2 * topics->count, shelf->arena, err) ||
         !hm_redis_receive(&replies, exam->redis, shelf->arena, err))
         return false;
@@ -53,12 +55,14 @@ static bool check_schedule(hm_exam *exam, hm_str app, hm_str topic, hm_str store
 
     if (!next_ms)
         return true;
+    hm_redis_aim(exam->redis, hm_timetable_key(store, arena, app));
     hm_redis_queue(exam->redis, "MULTI");
     hm_redis_queue(exam->redis, "HGET %S %S", hm_timetable_key(store, arena, app), topic);
     hm_redis_queue(exam->redis, "ZRANGEBYSCORE %S %I %I",
                    hm_timers_key(store, arena, HM_SIGNAL_LOG), next_ms, next_ms);
     hm_redis_queue(exam->redis, "XLEN %S", hm_inbox_key(store, arena, HM_SIGNAL_LOG));
     hm_redis_queue(exam->redis, "EXEC");
+    hm_redis_aim(exam->redis, HM_NO_STR);
     if (!hm_redis_drain(exam->redis, 4, arena, err) ||
         !hm_redis_receive(&replies, exam->redis, arena, err))
         return false;

@@ -30,6 +30,27 @@ static void note(hm_exam *exam, hm_str label, hm_str text, hm_arena *arena)
     exam->mail[high / WORD] |= UINT64_C(1) << high % WORD;
 }
 
+/* An event follows its label. A task is taken for an event of its queue's app. */
+static void note_parcel(hm_exam *exam, hm_str text, hm_arena *arena)
+{
+    hm_ops ops;
+
+    if (!hm_parcel_open(&ops, text, arena))
+        return;
+    for (size_t i = 0; i < ops.starts.count; i++) {
+        hm_op op = hm_ops_at(&ops, i);
+        hm_str rest = hm_buf_str(&op.words.encoded), before = HM_NO_STR, label = HM_NO_STR;
+
+        if (hm_str_is(op.name, "ENQUEUE")) {
+            hm_str_cut(&op.key, ':');
+            label = hm_event_label(arena, HM_EVENT_LOST, hm_str_cut(&op.key, ':'));
+        }
+        for (hm_str word; (word = hm_words_next(&rest)).ptr; before = word)
+            if (hm_str_starts(word, HM_STR("{")))
+                note(exam, label.ptr ? label : before, word, arena);
+    }
+}
+
 /* Pages start short, and stay so while their entries are large. */
 static int64_t next_page(int64_t count, const hm_arena *used)
 {
@@ -49,8 +70,12 @@ static bool read_stream(hm_exam *exam, hm_str key, hm_str label, hm_error *err)
 
         HM_EACH (entry, *entries)
             hm_entries_add(&events, entry, &page);
-        HM_EACH (event, events)
-            note(exam, label.ptr ? label : event->label, event->text, &page);
+        HM_EACH (event, events) {
+            if (hm_str_is(event->label, HM_PARCEL))
+                note_parcel(exam, event->text, &page);
+            else
+                note(exam, label.ptr ? label : event->label, event->text, &page);
+        }
         hm_redis_queue(exam->redis, "XREVRANGE %S (%S - COUNT %I", key,
                        hm_resp_at(&entries->items[entries->count - 1], 0)->text,
                        next_page((int64_t)entries->count, &page));

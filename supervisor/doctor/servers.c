@@ -12,25 +12,13 @@ static int64_t info_number(const hm_resp *info, const char *name)
     return number;
 }
 
-static bool examine_redis(hm_exam *exam, hm_arena *arena, hm_error *err)
+static bool examine_master(hm_exam *exam, hm_str master, hm_arena *arena, hm_error *err)
 {
-    const char *name = hm_redis_name(exam->redis);
-    const hm_resp *info, *run, *dead;
-    hm_strs risks;
+    const char *name = hm_redis_master_name(exam->redis, master, arena);
+    const hm_resp *info;
 
-    if (!hm_redis_risks(&risks, exam->redis, arena, err))
+    if (!hm_redis_info(&info, exam->redis, master, "default", arena, err))
         return false;
-    HM_EACH (risk, risks)
-        hm_exam_warn(exam, *risk);
-
-    hm_redis_queue(exam->redis, "INFO");
-    hm_redis_queue(exam->redis, "GET %S", hm_log_key(exam->store, arena, HM_ESCALATION_LOG, "run"));
-    hm_redis_queue(exam->redis, "XLEN %S", hm_dead_letters_key(exam->store, arena));
-    if (!hm_redis_receive_any(&info, exam->redis, arena, err) ||
-        !hm_redis_receive_any(&run, exam->redis, arena, err) ||
-        !hm_redis_receive_any(&dead, exam->redis, arena, err))
-        return false;
-    exam->wakes_owed = !hm_str_eq(run->text, hm_resp_info(info, "run_id"));
 
     int64_t used = info_number(info, "used_memory"), most = info_number(info, "maxmemory");
     if (most && used > most / 10 * 9)
@@ -42,6 +30,36 @@ static bool examine_redis(hm_exam *exam, hm_arena *arena, hm_error *err)
         hm_str_is(hm_resp_info(info, "aof_last_write_status"), "err"))
         hm_exam_warn(exam,
                      hm_join(arena, "Redis at %s has failed to write its file; see its log", name));
+    if (info_number(info, "connected_slaves") < exam->store->settings.replicas)
+        hm_exam_warn(exam, hm_join(arena,
+                                   "Redis at %s has fewer replicas than \"redis.replicas\", so no "
+                                   "job moves",
+                                   name));
+    return true;
+}
+
+static bool examine_redis(hm_exam *exam, hm_arena *arena, hm_error *err)
+{
+    const hm_resp *run, *dead;
+    hm_str run_id;
+    hm_strs risks, masters = hm_redis_masters(exam->redis, arena);
+
+    if (!hm_redis_risks(&risks, exam->store, arena, err))
+        return false;
+    HM_EACH (risk, risks)
+        hm_exam_warn(exam, *risk);
+    HM_EACH (master, masters)
+        if (!examine_master(exam, *master, arena, err))
+            return false;
+    if (!hm_redis_run_id(&run_id, exam->redis, arena, err))
+        return false;
+
+    hm_redis_queue(exam->redis, "GET %S", hm_log_key(exam->store, arena, HM_ESCALATION_LOG, "run"));
+    hm_redis_queue(exam->redis, "XLEN %S", hm_dead_letters_key(exam->store, arena));
+    if (!hm_redis_receive_any(&run, exam->redis, arena, err) ||
+        !hm_redis_receive_any(&dead, exam->redis, arena, err))
+        return false;
+    exam->wakes_owed = !hm_str_eq(run->text, run_id);
     if (dead->integer)
         hm_exam_warn(exam, hm_join(arena, "dead letters: %I; see \"hotmeshctl dead-letters\"",
                                    dead->integer));

@@ -115,21 +115,33 @@ static bool try_keys(hm_exam *exam, const hm_resp *keys, hm_arena *arena, hm_err
     return hm_exam_try(exam, jobs, err);
 }
 
-/* By key, as the indexes are among the things in doubt. */
-static bool sweep_jobs(hm_exam *exam, hm_arena *page, hm_error *err)
+/* By key, as the indexes are among the things in doubt. `master` is a key on the node to scan. */
+static bool sweep_jobs(hm_exam *exam, hm_str master, hm_arena *page, hm_error *err)
 {
     hm_str cursor = HM_STR("0");
     const hm_resp *scan;
 
     do {
+        hm_redis_aim(exam->redis, master);
         hm_redis_queue(exam->redis, "SCAN %S MATCH %s:{*}:[jl]* COUNT " PAGE, cursor,
                        exam->store->space);
+        hm_redis_aim(exam->redis, HM_NO_STR);
         hm_arena_reset(page);
         if (!hm_redis_receive(&scan, exam->redis, page, err) ||
             !try_keys(exam, hm_resp_at(scan, 1), page, err))
             return false;
         cursor = hm_resp_at(scan, 0)->text;
     } while (!is_last_page(scan));
+    return true;
+}
+
+static bool sweep_masters(hm_exam *exam, hm_arena *page, hm_error *err)
+{
+    hm_strs masters = hm_redis_masters(exam->redis, &exam->client->arena);
+
+    HM_EACH (master, masters)
+        if (!sweep_jobs(exam, *master, page, err))
+            return false;
     return true;
 }
 
@@ -170,7 +182,7 @@ bool hm_sweep_store(hm_exam *exam, hm_error *err)
     hm_arena arena = { 0 };
     const hm_case waits = { hm_judge_wait,
                             .key = hm_log_key(exam->store, &arena, HM_SIGNAL_LOG, "waits") };
-    bool ok = sweep_set(exam, waits, read_wait, err) && sweep_jobs(exam, &arena, err) &&
+    bool ok = sweep_set(exam, waits, read_wait, err) && sweep_masters(exam, &arena, err) &&
               (!exam->postgres || sweep_rows(exam, &arena, err));
 
     for (int i = 0; ok && i < exam->store->partitions; i++) {

@@ -94,8 +94,9 @@ void fuzz_url(hm_str input, hm_arena *arena)
             "unescaping undoes escaping", input);
     if (hm_url_parse(&url, input.ptr, arena, &err))
         require(url.name && url.database >= 0 &&
-                    (url.host ? *url.host && url.port > 0 && url.port <= UINT16_MAX
-                              : url.path && *url.path),
+                    (url.path ? *url.path
+                              : url.hosts.count && *url.hosts.items[0].host &&
+                                    url.hosts.items[0].port > 0),
                 "an accepted URL says where to connect", input);
 }
 

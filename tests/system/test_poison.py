@@ -61,7 +61,7 @@ def test_junk_on_a_doorbell_is_ignored(flow):
         for guid in guids:
             for kind in ("load", "control", "answer", "riddle"):
                 for text in JUNK:
-                    redis.call("XADD", f"hmsh:_:bell:{guid}", "*", f"{kind}:{hub.name}", text)
+                    redis.call("XADD", f"hmsh:_:{{bell}}:{guid}", "*", f"{kind}:{hub.name}", text)
     hub.system.wait_log("an entry of the doorbell is ignored: it is not JSON")
     assert_works(flow(ONE_WORKER, version="2"))
     assert hub.system.pids() == pids

@@ -1,5 +1,6 @@
 /* The intake's life: connecting, beating, waiting and leaving. */
 #include "common/clock.h"
+#include "common/ops.h"
 #include "engine/store/register.h"
 #include "worker/intake/state.h"
 
@@ -73,6 +74,7 @@ void hm_intake_close(hm_intake *intake)
     HM_EACH (topic, intake->topics)
         hm_map_free(&topic->held);
     hm_store_close(&intake->store);
+    hm_lookout_close(&intake->lookout);
     hm_redis_free(intake->reader);
     hm_redis_free(intake->listener);
     hm_arena_free(&intake->memory);
@@ -104,6 +106,8 @@ void hm_intake_lose(hm_intake *in, const hm_error *why)
     hm_redis_disconnect(in->store.redis);
     hm_redis_disconnect(in->reader);
     hm_redis_disconnect(in->listener);
+    hm_lookout_close(&in->lookout);
+    in->watch_until_ms = 0;
     in->connected = false;
     in->reading = NOT_READING;
     in->pause_ms = in->pause_ms ? HM_MIN(in->pause_ms * 2, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
@@ -112,23 +116,28 @@ void hm_intake_lose(hm_intake *in, const hm_error *why)
 
 static bool join_queues(hm_intake *in, hm_error *err)
 {
-    hm_words keys = hm_words_in(&in->scratch), names = hm_words_in(&in->scratch);
+    hm_arena *arena = &in->scratch;
+    hm_ops ops = hm_ops_in(arena);
 
-    hm_words_str(&keys, hm_queues_key(&in->store, &in->scratch));
     HM_EACH (topic, in->topics) {
-        if (!hm_register_workflow(&in->store, topic->queue.app, topic->name, &in->scratch, err))
-            return false;
+        hm_words keys = hm_words_in(arena);
+
         hm_words_str(&keys, topic->queue.key);
-        hm_words_add(&names, "%S:%S", topic->queue.app, topic->name);
+        if (!hm_register_workflow(&in->store, topic->queue.app, topic->name, arena, err) ||
+            !hm_redis_eval(NULL, in->store.redis, &join_script, &keys, NULL, arena, err))
+            return false;
+        hm_ops_add(&ops, "SADD", hm_queues_key(&in->store, arena), "%S:%S", topic->queue.app,
+                   topic->name);
     }
-    return hm_redis_eval(NULL, in->store.redis, &join_script, &keys, &names, &in->scratch, err);
+    return hm_ops_run(&in->store, &ops, arena, err); /* so that the reclaimer knows of them */
 }
 
 /* The beat comes before any read: the reclaimer counts on that. */
 static bool connect_all(hm_intake *in, hm_error *err)
 {
     if (!hm_roster_beat(NULL, &in->store, &in->member, &in->scratch, err) ||
-        !join_queues(in, err) || !hm_redis_connect(in->reader, err) ||
+        !join_queues(in, err) ||
+        (!hm_redis_is_cluster(in->store.redis) && !hm_redis_connect(in->reader, err)) ||
         !hm_intake_subscribe(in, err) || !hm_intake_check_throttles(in, err))
         return false;
     in->connected = true;
@@ -210,13 +219,17 @@ void hm_intake_wait(hm_intake *intake, struct pollfd *fds, size_t count, int64_t
 
     bool hurry = arrived || intake->news || (intake->connected && intake->finished.first);
     fds[0] = (struct pollfd){ intake->reading ? hm_redis_fd(intake->reader) : -1, POLLIN, 0 };
+    if (intake->watch_until_ms)
+        fds[0].fd = hm_lookout_fd(intake->lookout);
     fds[1] = (struct pollfd){ hm_redis_fd(intake->listener), POLLIN, 0 };
     if (poll(fds, count, hurry ? 0 : hm_ms_until(HM_MIN(deadline_ms, next_duty_ms(intake)))) < 0)
         for (size_t i = 0; i < count; i++)
             fds[i].revents = 0;
 
     hm_arena_reset(&intake->scratch);
-    if (((arrived || fds[0].revents) && !hm_intake_receive_read(intake, &err)) ||
+    if (fds[0].revents)
+        intake->watch_until_ms = 0;
+    if ((intake->reading && (arrived || fds[0].revents) && !hm_intake_receive_read(intake, &err)) ||
         (fds[1].revents && !hm_intake_listen(intake, &err)))
         hm_intake_lose(intake, &err);
     intake->news = false;

@@ -3,8 +3,10 @@
  *
  * That write is a transaction, which costs Redis half of what a script does. But a full Redis
  * refuses a transaction, so whatever one fails to do is done again by a script, which it allows.
+ * Where the store relays, the replies are written first, and the tasks deleted once they are safe.
  */
 #include "common/clock.h"
+#include "common/ops.h"
 #include "worker/intake/state.h"
 
 #include <stdlib.h>
@@ -16,20 +18,20 @@ static const unsigned char reply_lua[] = {
 static const hm_script reply_script = { reply_lua, HM_SCRIPT_DRAINS };
 
 /* Lua cannot unpack many more, and Redis waits meanwhile. */
-enum { PARCEL_REPLIES = 1000, PARCEL_BYTES = 8 * 1024 * 1024 };
+enum { BUNDLE_REPLIES = 1000, BUNDLE_BYTES = 8 * 1024 * 1024 };
 
 /* Replies for one inbox share an entry: Redis's cost is far more by the entry than by the byte. */
 enum { ENTRY_REPLIES = 16, ENTRY_BYTES = 16 * 1024 };
 
 /* Replies of one topic that are written together. */
-typedef struct parcel {
+typedef struct bundle {
     const hm_queue *queue;
     HM_VECTOR(const held *) tasks;
     size_t bytes, commands;
     bool refused;
-} parcel;
+} bundle;
 
-typedef HM_VECTOR(parcel) parcels;
+typedef HM_VECTOR(bundle) bundles;
 
 static bool send_unfinished(hm_intake *in, size_t topic, hm_error *err)
 {
@@ -42,15 +44,15 @@ static bool send_unfinished(hm_intake *in, size_t topic, hm_error *err)
                               &entries, &in->scratch, err);
 }
 
-static void pack(parcels *all, hm_intake *in, size_t topic)
+static void pack(bundles *all, hm_intake *in, size_t topic)
 {
-    parcel *last = NULL;
+    bundle *last = NULL;
 
     for (const held *task = in->finished.first; task; task = task->next) {
         if (task->delivery.topic != topic || !task->reply.ptr)
             continue;
-        if (!last || last->tasks.count == PARCEL_REPLIES || last->bytes >= PARCEL_BYTES) {
-            HM_PUSH(&in->scratch, *all, (parcel){ .queue = &in->topics.items[topic].queue });
+        if (!last || last->tasks.count == BUNDLE_REPLIES || last->bytes >= BUNDLE_BYTES) {
+            HM_PUSH(&in->scratch, *all, (bundle){ .queue = &in->topics.items[topic].queue });
             last = &all->items[all->count - 1];
         }
         HM_PUSH(&in->scratch, last->tasks, task);
@@ -63,7 +65,7 @@ static int partition_of(const hm_intake *in, const held *task)
     return hm_partition_of(&in->store, task->delivery.address.jid);
 }
 
-static void queue_command(hm_redis *redis, parcel *replies, hm_words *command)
+static void queue_command(hm_redis *redis, bundle *replies, hm_words *command)
 {
     if (!command->count)
         return;
@@ -72,7 +74,7 @@ static void queue_command(hm_redis *redis, parcel *replies, hm_words *command)
     command->count = command->encoded.len = 0;
 }
 
-static void queue_appends(hm_intake *in, hm_redis *redis, parcel *replies)
+static void queue_appends(hm_intake *in, hm_redis *redis, bundle *replies)
 {
     enum { HEADING_WORDS = 3 };
     hm_arena *arena = &in->scratch;
@@ -95,7 +97,7 @@ static void queue_appends(hm_intake *in, hm_redis *redis, parcel *replies)
         queue_command(redis, replies, &appends[i]);
 }
 
-static void queue_transaction(hm_intake *in, hm_redis *redis, parcel *replies)
+static void queue_transaction(hm_intake *in, hm_redis *redis, bundle *replies)
 {
     hm_words ack = hm_words_in(&in->scratch), delete = hm_words_in(&in->scratch);
 
@@ -113,7 +115,7 @@ static void queue_transaction(hm_intake *in, hm_redis *redis, parcel *replies)
     replies->commands += 2;
 }
 
-static bool receive_transaction(hm_intake *in, hm_redis *redis, parcel *replies, hm_error *err)
+static bool receive_commands(hm_intake *in, hm_redis *redis, bundle *replies, hm_error *err)
 {
     const hm_resp *reply;
 
@@ -127,7 +129,7 @@ static bool receive_transaction(hm_intake *in, hm_redis *redis, parcel *replies,
     return true;
 }
 
-static bool run_script(hm_intake *in, const parcel *replies, hm_error *err)
+static bool run_script(hm_intake *in, const bundle *replies, hm_error *err)
 {
     hm_arena *arena = &in->scratch;
     hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
@@ -152,16 +154,46 @@ static void release_finished(hm_intake *in)
         in->suspicion = NO_SUSPECT;
 }
 
-bool hm_intake_settle(hm_intake *in, bool take, hm_error *err)
+static bool append_by_script(hm_intake *in, const bundle *replies, hm_error *err)
+{
+    hm_arena *arena = &in->scratch;
+    hm_str label = hm_event_label(arena, HM_EVENT_REPLY, replies->queue->app);
+    hm_ops ops = hm_ops_in(arena);
+
+    HM_EACH (task, replies->tasks)
+        hm_ops_append(&ops, hm_inbox_key(&in->store, arena, partition_of(in, *task)), label,
+                      (*task)->reply);
+    return hm_ops_run(&in->store, &ops, arena, err);
+}
+
+static bool store_in_steps(hm_intake *in, bundles all, hm_error *err)
+{
+    hm_redis *redis = in->store.redis;
+
+    HM_EACH (replies, all)
+        queue_appends(in, redis, replies);
+    HM_EACH (replies, all)
+        if (!receive_commands(in, redis, replies, err))
+            return false;
+    HM_EACH (replies, all)
+        if (replies->refused && !append_by_script(in, replies, err))
+            return false;
+    if (!hm_store_replicate(&in->store, &in->scratch, err))
+        return false;
+    HM_EACH (replies, all) {
+        hm_removal removal = hm_removal_in(&in->scratch);
+
+        HM_EACH (task, replies->tasks)
+            hm_removal_add(&removal, (*task)->id, &(*task)->delivery.address);
+        hm_removal_queue(&removal, replies->queue);
+    }
+    return hm_redis_drain(redis, all.count, &in->scratch, err);
+}
+
+static bool store_and_read(hm_intake *in, bundles all, bool take, hm_error *err)
 {
     hm_redis *redis = in->reading ? in->store.redis : in->reader;
-    parcels all = { 0 };
 
-    for (size_t topic = 0; topic < in->topics.count; topic++) {
-        if (!send_unfinished(in, topic, err))
-            return false;
-        pack(&all, in, topic);
-    }
     HM_EACH (replies, all)
         queue_transaction(in, redis, replies);
     if (take)
@@ -169,11 +201,31 @@ bool hm_intake_settle(hm_intake *in, bool take, hm_error *err)
     if (!hm_redis_flush(in->reader, err))
         return false;
     HM_EACH (replies, all)
-        if (!receive_transaction(in, redis, replies, err))
+        if (!receive_commands(in, redis, replies, err))
             return false;
     HM_EACH (replies, all)
         if (replies->refused && !run_script(in, replies, err))
             return false;
-    release_finished(in);
     return true;
+}
+
+bool hm_intake_settle(hm_intake *in, bool take, hm_error *err)
+{
+    bool cluster = hm_redis_is_cluster(in->store.redis);
+    bundles all = { 0 };
+
+    for (size_t topic = 0; topic < in->topics.count; topic++) {
+        if (!send_unfinished(in, topic, err))
+            return false;
+        pack(&all, in, topic);
+    }
+    if (all.count && hm_store_relays(&in->store)) {
+        if (!store_in_steps(in, all, err))
+            return false;
+        all.count = 0;
+    }
+    if (!cluster && !store_and_read(in, all, take, err))
+        return false;
+    release_finished(in);
+    return !cluster || !take || hm_intake_poll(in, hm_monotonic_ms(), err);
 }

@@ -5,11 +5,13 @@
  *
  * There are three connections. The reader's may be blocked in a read; while it is not, it carries
  * the replies too, ahead of the next read. The store's does all else that has an answer. The
- * listener's is subscribed to the control channels. When one fails, all are made again.
+ * listener's is subscribed to the control channels. When one fails, all are made again. On a
+ * cluster a lookout takes the reader's place (poll.c).
  */
 #ifndef HM_INTAKE_STATE_H
 #define HM_INTAKE_STATE_H
 
+#include "common/lookout.h"
 #include "common/quorum.h"
 #include "common/roster.h"
 #include "worker/intake/intake.h"
@@ -65,6 +67,8 @@ struct hm_intake {
     bool stopped; /* by hm_intake_stop */
     size_t turn;  /* the topic that a read in turn starts with */
     uint64_t audits;
+    hm_lookout *lookout;
+    int64_t watch_until_ms; /* the queues were empty, so they are left to the lookout; or 0 */
 
     bool connected, complained;
     int pause_ms; /* before the next connection; 0 while all is well */
@@ -96,6 +100,21 @@ static inline held *hm_held_pop(held_list *list)
     return task;
 }
 
+static inline size_t hm_intake_free_slots(const hm_intake *in)
+{
+    size_t slots = (size_t)in->setup.concurrency;
+
+    return slots - HM_MIN(slots, in->busy);
+}
+
+/* When the topic's throttle lets the next task be taken. */
+static inline int64_t hm_topic_opens_at_ms(const intake_topic *topic)
+{
+    if (topic->throttle_ms == HM_THROTTLE_STOPPED)
+        return INT64_MAX;
+    return topic->throttle_ms ? topic->paused_at_ms + topic->throttle_ms : 0;
+}
+
 /* intake.c */
 
 void hm_intake_notice(hm_intake *in, hm_level level, const char *fmt, ...) HM_PRINTF(3, 4);
@@ -109,6 +128,9 @@ void hm_intake_lose(hm_intake *in, const hm_error *why);
 void hm_intake_queue_read(hm_intake *in, int64_t now_ms);
 bool hm_intake_receive_read(hm_intake *in, hm_error *err);
 
+/* Takes up the reply of XREADGROUP. */
+bool hm_intake_accept(hm_intake *in, const hm_resp *streams, hm_error *err);
+
 /*
  * Compares our pending lists with what we hold. What has left them is withdrawn. What we do not
  * know, because the answer to a read was lost, is taken up unless a read is under way.
@@ -117,6 +139,10 @@ bool hm_intake_audit(hm_intake *in, hm_error *err);
 
 /* Ends a blocked read, and hands back the waiting tasks that may not start now. */
 bool hm_intake_retract(hm_intake *in, hm_error *err);
+
+/* poll.c */
+
+bool hm_intake_poll(hm_intake *in, int64_t now_ms, hm_error *err);
 
 /* post.c */
 

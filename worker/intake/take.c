@@ -31,21 +31,6 @@ enum {
     KEPT_TEXT = 1024 * 1024,
 };
 
-static size_t free_slots(const hm_intake *in)
-{
-    size_t slots = (size_t)in->setup.concurrency;
-
-    return slots - HM_MIN(slots, in->busy);
-}
-
-/* When the topic's throttle lets the next task be taken. */
-static int64_t open_at_ms(const intake_topic *topic)
-{
-    if (topic->throttle_ms == HM_THROTTLE_STOPPED)
-        return INT64_MAX;
-    return topic->throttle_ms ? topic->paused_at_ms + topic->throttle_ms : 0;
-}
-
 static void queue_blocking_read(hm_intake *in, const hm_words *keys, size_t count, int64_t ms)
 {
     hm_words command = hm_words_in(&in->scratch);
@@ -66,7 +51,7 @@ static void queue_blocking_read(hm_intake *in, const hm_words *keys, size_t coun
 void hm_intake_queue_read(hm_intake *in, int64_t now_ms)
 {
     hm_words keys = hm_words_in(&in->scratch), args = hm_words_in(&in->scratch);
-    size_t slots = free_slots(in);
+    size_t slots = hm_intake_free_slots(in);
     int64_t reopen_ms = INT64_MAX;
     bool throttled = false;
 
@@ -76,8 +61,8 @@ void hm_intake_queue_read(hm_intake *in, int64_t now_ms)
     for (size_t i = 0; i < in->topics.count; i++) {
         const intake_topic *topic = &in->topics.items[(in->turn + i) % in->topics.count];
 
-        if (open_at_ms(topic) > now_ms) {
-            reopen_ms = HM_MIN(reopen_ms, open_at_ms(topic));
+        if (hm_topic_opens_at_ms(topic) > now_ms) {
+            reopen_ms = HM_MIN(reopen_ms, hm_topic_opens_at_ms(topic));
             continue;
         }
         hm_words_str(&keys, topic->queue.key);
@@ -176,7 +161,8 @@ static void accept_entry(hm_intake *in, intake_topic *topic, hm_str id, hm_str m
         hm_intake_notice(in, HM_WARN,
                          "entry %s of topic \"%s\" is no task: %s; it goes to the dead letters",
                          id.ptr, topic->name.ptr, why.message);
-    if (!valid || !free_slots(in) || in->stopped || topic->throttle_ms == HM_THROTTLE_STOPPED) {
+    if (!valid || !hm_intake_free_slots(in) || in->stopped ||
+        topic->throttle_ms == HM_THROTTLE_STOPPED) {
         HM_PUSH(&in->scratch, *refused, (hm_unfinished){ id, message, HM_BLAME_NEVER });
         return;
     }
@@ -199,7 +185,7 @@ static bool refuse(hm_intake *in, const intake_topic *topic, const hm_unfinished
                               &in->scratch, err);
 }
 
-static bool accept_streams(hm_intake *in, const hm_resp *streams, hm_error *err)
+bool hm_intake_accept(hm_intake *in, const hm_resp *streams, hm_error *err)
 {
     HM_EACH (stream, *streams) {
         HM_EACH (topic, in->topics) {
@@ -225,7 +211,7 @@ bool hm_intake_receive_read(hm_intake *in, hm_error *err)
         return false;
     in->dry = in->reading == READING_IN_TURN && !streams->count;
     in->reading = NOT_READING;
-    return accept_streams(in, streams, err);
+    return hm_intake_accept(in, streams, err);
 }
 
 static void withdraw(hm_intake *in, held *task)
@@ -315,6 +301,7 @@ bool hm_intake_retract(hm_intake *in, hm_error *err)
 {
     hand_back(in, &in->waiting);
     hand_back(in, &in->suspects);
+    in->watch_until_ms = 0;
     return !in->reading || cancel_read(in, err);
 }
 

@@ -1,0 +1,229 @@
+#include "common/redis/state.h"
+
+#include <stdlib.h>
+
+/* For each of several hosts, so that one that is frozen does not hold up the search. */
+enum { SEARCH_MS = 1000 };
+
+static hm_redis *allocate(void)
+{
+    hm_redis *redis = hm_calloc(1, sizeof *redis);
+
+    redis->link = hm_link_new();
+    return redis;
+}
+
+bool hm_redis_new(hm_redis **out, const char *url, hm_error *err)
+{
+    hm_redis *redis = allocate();
+
+    if (!hm_url_parse(&redis->dialer.url, url, &redis->memory, err)) {
+        hm_redis_free(redis);
+        return false;
+    }
+    *out = redis;
+    return true;
+}
+
+hm_redis *hm_redis_twin(const hm_redis *redis)
+{
+    hm_redis *twin = allocate();
+
+    twin->dialer.url = redis->dialer.url;
+    twin->alone = redis->alone;
+    return twin;
+}
+
+void hm_redis_free(hm_redis *redis)
+{
+    if (!redis)
+        return;
+    hm_redis_disconnect(redis);
+    hm_router_free(redis->router);
+    hm_link_free(redis->link);
+    hm_link_free(redis->sentinels.link);
+    if (redis->dialer.trust)
+        hm_tls_trust_free(redis->dialer.trust);
+    hm_arena_free(&redis->memory);
+    free(redis);
+}
+
+void hm_redis_disconnect(hm_redis *redis)
+{
+    hm_link_close(redis->link);
+    if (redis->router)
+        hm_router_close(redis->router);
+    hm_buf_free(&redis->command.encoded);
+    redis->connected = redis->subscribed = false;
+}
+
+/* The files are read for each connection, so that certificates can be renewed while we run. */
+static bool load_trust(hm_dialer *dialer, hm_error *err)
+{
+    hm_tls_trust *trust;
+
+    if (!dialer->url.tls)
+        return true;
+    if (!hm_tls_trust_load(&trust, &dialer->url, err))
+        return false;
+    if (dialer->trust)
+        hm_tls_trust_free(dialer->trust);
+    dialer->trust = trust;
+    return true;
+}
+
+static bool detect_cluster(hm_redis *redis, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    const hm_resp *info;
+    bool ok = hm_link_call(&info, redis->link, &arena, err, "INFO cluster") &&
+              (!hm_is_outage(info) || hm_link_refused(redis->link, info, err));
+
+    redis->alone = ok && !hm_str_is(hm_resp_info(info, "cluster_enabled"), "1");
+    if (ok && !redis->alone)
+        redis->router = hm_router_new(&redis->dialer);
+    hm_arena_free(&arena);
+    return ok;
+}
+
+static bool try_host(hm_redis *redis, hm_endpoint at, int patience_ms, hm_error *err)
+{
+    if (!hm_link_open(redis->link, &redis->dialer, at, patience_ms, err) ||
+        (!redis->alone && !redis->router && !detect_cluster(redis, err)))
+        return false;
+    if (redis->alone && redis->dialer.url.hosts.count > 1)
+        return hm_fail(err, HM_INVALID,
+                       "the Redis URL has several hosts, but Redis at %s is in no cluster; if they "
+                       "are sentinels, name the master",
+                       hm_link_name(redis->link));
+    hm_link_set_patience(redis->link, HM_SILENCE_MS);
+    return redis->alone || hm_cluster_load(&redis->router->map, redis->link, true, err);
+}
+
+/* The URL's hosts, and then the nodes of the last map: those hosts may have left the cluster. */
+static bool try_hosts(hm_redis *redis, hm_error *err)
+{
+    const hm_endpoints *hosts = &redis->dialer.url.hosts;
+    size_t count = hosts->count + (redis->router ? redis->router->map.count : 0);
+
+    for (size_t left = count; left; left--, redis->seed++) {
+        size_t index = redis->seed % count;
+        hm_endpoint at = hosts->items[HM_MIN(index, hosts->count - 1)];
+
+        if (index >= hosts->count && redis->router) {
+            const hm_server *node = redis->router->map.nodes[index - hosts->count];
+
+            at = (hm_endpoint){ node->host, node->port };
+        }
+        if (try_host(redis, at, count > 1 ? SEARCH_MS : HM_SILENCE_MS, err))
+            return true;
+        if (err->code == HM_INVALID)
+            break;
+    }
+    return false;
+}
+
+static bool find(hm_redis *redis, hm_error *err)
+{
+    const hm_url *url = &redis->dialer.url;
+
+    if (url->path)
+        return hm_link_open(redis->link, &redis->dialer, (hm_endpoint){ 0 }, HM_SILENCE_MS, err);
+    if (url->master)
+        return hm_sentinels_connect(&redis->sentinels, &redis->dialer, redis->link, err);
+    if (!try_hosts(redis, err))
+        return false;
+    if (!redis->router)
+        return true;
+    hm_link_close(redis->link);
+    if (hm_router_open(redis->router, err))
+        return true;
+    redis->seed++; /* that node's map may be out of date */
+    return false;
+}
+
+bool hm_redis_connect(hm_redis *redis, hm_error *err)
+{
+    if (redis->connected)
+        return true;
+    hm_redis_disconnect(redis);
+    redis->connected = load_trust(&redis->dialer, err) && find(redis, err);
+    if (!redis->connected)
+        hm_redis_disconnect(redis);
+    return redis->connected;
+}
+
+bool hm_redis_confirm(hm_redis *redis, hm_error *err)
+{
+    if (!redis->connected || !redis->dialer.url.master ||
+        hm_sentinels_confirm(&redis->sentinels, &redis->dialer, redis->link, err))
+        return true;
+    hm_redis_disconnect(redis);
+    return false;
+}
+
+const char *hm_redis_name(const hm_redis *redis)
+{
+    return redis->connected && !redis->router ? hm_link_name(redis->link) : redis->dialer.url.name;
+}
+
+const char *hm_redis_master_name(const hm_redis *redis, hm_str master, hm_arena *arena)
+{
+    const hm_server *node = redis->router ? redis->router->map.owners[hm_slot_of(master)] : NULL;
+    hm_buf name = { .arena = arena };
+
+    if (!node)
+        return hm_redis_name(redis);
+    hm_endpoint_print(&name, (hm_endpoint){ node->host, node->port });
+    return name.ptr;
+}
+
+bool hm_redis_is_cluster(const hm_redis *redis)
+{
+    return redis->router != NULL;
+}
+
+hm_strs hm_redis_masters(const hm_redis *redis, hm_arena *arena)
+{
+    hm_strs keys = { 0 };
+
+    if (!redis->router)
+        HM_PUSH(arena, keys, HM_STR(""));
+    for (size_t i = 0; redis->router && i < redis->router->map.count; i++)
+        if (*redis->router->map.nodes[i]->tag)
+            HM_PUSH(arena, keys, hm_arena_copy(arena, hm_str_of(redis->router->map.nodes[i]->tag)));
+    return keys;
+}
+
+void hm_redis_aim(hm_redis *redis, hm_str key)
+{
+    if (redis->router)
+        redis->router->aim = key.ptr ? redis->router->map.owners[hm_slot_of(key)] : NULL;
+}
+
+bool hm_redis_info(const hm_resp **out, hm_redis *redis, hm_str master, const char *section,
+                   hm_arena *arena, hm_error *err)
+{
+    hm_redis_aim(redis, master);
+    hm_redis_queue(redis, "INFO %s", section);
+    hm_redis_aim(redis, HM_NO_STR);
+    return hm_redis_receive_any(out, redis, arena, err);
+}
+
+bool hm_redis_run_id(hm_str *out, hm_redis *redis, hm_arena *arena, hm_error *err)
+{
+    hm_strs masters = hm_redis_masters(redis, arena), ids = { 0 };
+    hm_buf all = { .arena = arena };
+    const hm_resp *info;
+
+    HM_EACH (master, masters) {
+        if (!hm_redis_info(&info, redis, *master, "server", arena, err))
+            return false;
+        HM_PUSH(arena, ids, hm_resp_info(info, "run_id"));
+    }
+    hm_strs_sort(ids);
+    HM_EACH (id, ids)
+        hm_buf_add(&all, *id);
+    *out = hm_buf_str(&all);
+    return true;
+}

@@ -1,0 +1,416 @@
+/*
+ * hiredis connects and parses. Reading and writing are done here, because its own calls cannot be
+ * woken, raise SIGPIPE, leave their sockets open across exec, and have no TLS in Debian.
+ */
+#include "common/redis/link.h"
+
+#include "common/clock.h"
+#include "common/wait.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <hiredis.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    CONNECT_SECONDS = 3,
+    MAX_SCRIPTS = 32,
+    READ_SIZE = 32 * 1024,
+    KEPT_OUTPUT = 1024 * 1024,
+};
+
+/*
+ * A script's first use on a link sends SCRIPT LOAD and then the script whole, so it needs no round
+ * trip of its own. The reply to the load is taken out of the stream, for the hash.
+ */
+struct known_script {
+    const hm_script *script;
+    uint64_t load; /* the number of the SCRIPT LOAD among this link's commands */
+    char sha[41];  /* empty until its reply */
+};
+
+struct hm_link {
+    hm_buf name;
+    char *host;
+    int port;
+    int fd, patience_ms;
+    hm_tls *tls;
+    bool answered; /* since it was opened */
+    redisReader *reader;
+    hm_arena *reply_arena;
+    hm_buf output;
+    hm_words head; /* scratch */
+    uint64_t queued, received;
+    struct known_script scripts[MAX_SCRIPTS];
+    size_t script_count, loading;
+};
+
+hm_link *hm_link_new(void)
+{
+    hm_link *link = hm_calloc(1, sizeof *link);
+
+    link->fd = -1;
+    return link;
+}
+
+void hm_link_free(hm_link *link)
+{
+    if (!link)
+        return;
+    hm_link_close(link);
+    hm_buf_free(&link->name);
+    free(link->host);
+    free(link);
+}
+
+void hm_link_close(hm_link *link)
+{
+    if (link->tls)
+        hm_tls_free(link->tls);
+    if (link->fd >= 0) {
+        close(link->fd);
+        redisReaderFree(link->reader);
+    }
+    link->fd = -1;
+    link->tls = NULL;
+    link->reader = NULL;
+    link->answered = false;
+    hm_buf_free(&link->output);
+    hm_buf_free(&link->head.encoded);
+    link->queued = link->received = 0;
+    link->script_count = link->loading = 0;
+}
+
+int hm_link_fd(const hm_link *link)
+{
+    return link->fd;
+}
+
+const char *hm_link_name(const hm_link *link)
+{
+    return hm_buf_str(&link->name).ptr;
+}
+
+hm_endpoint hm_link_endpoint(const hm_link *link)
+{
+    return (hm_endpoint){ link->host, link->port };
+}
+
+void hm_link_set_patience(hm_link *link, int patience_ms)
+{
+    link->patience_ms = patience_ms;
+}
+
+static bool unreachable(hm_link *link, const char *why, hm_error *err)
+{
+    hm_fail(err, HM_UNAVAILABLE, "cannot reach Redis at %s: %s", hm_link_name(link), why);
+    hm_link_close(link);
+    return false;
+}
+
+static bool lose(hm_link *link, const char *why, hm_error *err)
+{
+    const char *distrust = link->tls ? hm_tls_distrust(link->tls) : NULL;
+
+    if (distrust)
+        hm_fail(err, HM_UNAVAILABLE, "the certificate of Redis at %s is refused: %s",
+                hm_link_name(link), distrust);
+    else if (link->tls && !link->answered)
+        hm_fail(err, HM_UNAVAILABLE, "cannot reach Redis at %s over TLS: %s", hm_link_name(link),
+                why);
+    else
+        hm_fail(err, HM_UNAVAILABLE, "lost Redis at %s: %s", hm_link_name(link), why);
+    hm_link_close(link);
+    return false;
+}
+
+/* Whether the socket, rather than `wake_fd` or the timeout, ended the wait. */
+static bool wait_for(const hm_link *link, short events, int timeout_ms, int wake_fd)
+{
+    struct pollfd fds[] = { { .fd = link->fd, .events = events },
+                            { .fd = wake_fd, .events = POLLIN } };
+    int64_t deadline = hm_monotonic_ms() + timeout_ms;
+
+    while (hm_poll(fds, HM_COUNT(fds), timeout_ms) < 0 && errno == EINTR)
+        timeout_ms = timeout_ms < 0 ? timeout_ms : hm_ms_until(deadline);
+    return fds[0].revents != 0;
+}
+
+static bool open_socket(hm_link *link, const char *path, hm_error *err)
+{
+    const struct timeval timeout = { .tv_sec = CONNECT_SECONDS };
+    redisContext *context = link->host ? redisConnectNonBlock(link->host, link->port)
+                                       : redisConnectUnixWithTimeout(path, timeout);
+    int failure = ETIMEDOUT;
+
+    if (!context)
+        abort();
+    if (context->err) {
+        unreachable(link, context->errstr, err);
+        redisFree(context);
+        return false;
+    }
+    if (link->host)
+        redisEnableKeepAlive(context);
+    link->fd = redisFreeKeepFd(context);
+    link->reader = hm_resp_reader(&link->reply_arena);
+    if (fcntl(link->fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(link->fd, F_SETFL, O_NONBLOCK) < 0)
+        return unreachable(link, strerror(errno), err);
+    if (!link->host)
+        return true;
+    if (wait_for(link, POLLOUT, HM_MIN(link->patience_ms, CONNECT_SECONDS * 1000), -1))
+        getsockopt(link->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof failure });
+    return !failure || unreachable(link, strerror(failure), err);
+}
+
+static void queue_new(hm_link *link, const char *pattern, ...)
+{
+    hm_command command = { 0 };
+    va_list args;
+
+    va_start(args, pattern);
+    hm_words_vadd(&command.args, pattern, &args);
+    va_end(args);
+    hm_words_frame(&link->output, &(const hm_words *){ &command.args }, 1);
+    link->queued++;
+    hm_buf_free(&command.args.encoded);
+}
+
+/* Over TLS there is always a reply: until one has come, a readable socket may hold only tickets. */
+static bool log_in(hm_link *link, const hm_url *url, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    const hm_resp *reply;
+    bool ok = true;
+
+    if (url->user.ptr)
+        queue_new(link, "AUTH %S %S", url->user, url->password);
+    else if (url->password.len)
+        queue_new(link, "AUTH %S", url->password);
+    if (url->database)
+        queue_new(link, "SELECT %I", (int64_t)url->database);
+    if (link->tls && !link->queued)
+        queue_new(link, "PING");
+    while (ok && link->received < link->queued)
+        ok = hm_link_receive(&reply, link, &arena, err) &&
+             (reply->type != HM_RESP_ERROR || hm_link_refused(link, reply, err));
+    hm_arena_free(&arena);
+    if (!ok)
+        err->code = HM_UNAVAILABLE;
+    return ok;
+}
+
+bool hm_link_open(hm_link *link, const hm_dialer *dialer, hm_endpoint at, int patience_ms,
+                  hm_error *err)
+{
+    const hm_url *url = &dialer->url;
+    char *host = at.host ? hm_strdup(at.host) : NULL;
+
+    hm_link_close(link);
+    free(link->host);
+    link->host = host;
+    link->port = at.port;
+    link->patience_ms = patience_ms;
+    hm_buf_truncate(&link->name, 0);
+    if (host)
+        hm_endpoint_print(&link->name, hm_link_endpoint(link));
+    else
+        hm_buf_puts(&link->name, url->path);
+    if (!open_socket(link, url->path, err))
+        return false;
+    if (dialer->trust)
+        link->tls =
+            hm_tls_new(dialer->trust, &link->fd, url->server_name ? url->server_name : host);
+    return log_in(link, url, err);
+}
+
+/* With this line Redis checks a script's rights before it starts, rather than halfway. */
+static const char *shebang(const hm_script *script)
+{
+    static const char *const lines[] = {
+        [HM_SCRIPT_DRAINS] = "#!lua flags=allow-oom\n",
+        [HM_SCRIPT_ACCEPTS] = "#!lua\n",
+        [HM_SCRIPT_READS] = "#!lua flags=no-writes\n",
+    };
+
+    return lines[script->kind];
+}
+
+static const struct known_script *introduce(hm_link *link, const hm_script *script)
+{
+    for (size_t i = 0; i < link->script_count; i++)
+        if (link->scripts[i].script == script)
+            return &link->scripts[i];
+    if (link->script_count == MAX_SCRIPTS)
+        abort();
+
+    struct known_script *known = &link->scripts[link->script_count++];
+    *known = (struct known_script){ .script = script, .load = link->queued };
+    link->loading++;
+    queue_new(link, "SCRIPT LOAD %s%s", shebang(script), (const char *)script->source);
+    return known;
+}
+
+void hm_link_queue(hm_link *link, const char *prefix, const hm_command *command)
+{
+    const hm_script *script = command->script;
+    const hm_words *parts[] = { &link->head, &command->keys, &command->args };
+
+    hm_words_clear(&link->head);
+    if (script) {
+        const struct known_script *known = introduce(link, script);
+
+        if (known->sha[0])
+            hm_words_add(&link->head, "EVALSHA %S", hm_str_of(known->sha));
+        else
+            hm_words_add(&link->head, "EVAL %s%s", shebang(script), (const char *)script->source);
+        hm_words_int(&link->head, (int64_t)command->keys.count);
+    }
+    if (prefix)
+        queue_new(link, "%s", prefix);
+    hm_words_frame(&link->output, parts, HM_COUNT(parts));
+    link->queued++;
+}
+
+static hm_progress plain_progress(ssize_t count, short event)
+{
+    if (count > 0)
+        return (hm_progress){ .bytes = (size_t)count };
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return (hm_progress){ .wait = event };
+    return (hm_progress){ .failure = count ? strerror(errno) : "it closed the connection" };
+}
+
+bool hm_link_flush(hm_link *link, hm_error *err)
+{
+    hm_buf *output = &link->output;
+
+    if (link->fd < 0)
+        return lose(link, "not connected", err);
+    for (hm_str rest = hm_buf_str(output); rest.len;) {
+        hm_progress made =
+            link->tls ? hm_tls_write(link->tls, rest)
+                      : plain_progress(send(link->fd, rest.ptr, rest.len, MSG_NOSIGNAL), POLLOUT);
+
+        if (made.failure)
+            return lose(link, made.failure, err);
+        if (made.wait && !wait_for(link, made.wait, link->patience_ms, -1))
+            return lose(link, made.wait == POLLIN ? "no answer" : "it has stopped reading", err);
+        rest = hm_str_skip(rest, made.bytes);
+    }
+    if (output->capacity > KEPT_OUTPUT)
+        hm_buf_free(output);
+    hm_buf_truncate(output, 0);
+    return true;
+}
+
+bool hm_link_await(bool *arrived, hm_link *link, int timeout_ms, int wake_fd, hm_error *err)
+{
+    if (!hm_link_flush(link, err))
+        return false;
+    *arrived = link->reader->pos < link->reader->len || wait_for(link, POLLIN, timeout_ms, wake_fd);
+    return true;
+}
+
+static bool read_more(hm_link *link, hm_error *err)
+{
+    char bytes[READ_SIZE];
+
+    for (;;) {
+        hm_progress made = link->tls ? hm_tls_read(link->tls, bytes, sizeof bytes)
+                                     : plain_progress(read(link->fd, bytes, sizeof bytes), POLLIN);
+
+        if (made.bytes)
+            return redisReaderFeed(link->reader, bytes, made.bytes) == REDIS_OK ||
+                   lose(link, link->reader->errstr, err);
+        if (made.failure)
+            return lose(link, made.failure, err);
+        if (!wait_for(link, made.wait, link->patience_ms, -1))
+            return lose(
+                link, link->patience_ms == HM_SILENCE_MS ? "no answer for 10 s" : "no answer", err);
+    }
+}
+
+static bool read_reply(const hm_resp **out, hm_link *link, hm_error *err)
+{
+    for (;;) {
+        void *reply = NULL;
+
+        if (redisReaderGetReply(link->reader, &reply) != REDIS_OK)
+            return lose(link, link->reader->errstr, err);
+        if (reply) {
+            *out = reply;
+            link->answered = true;
+            return true;
+        }
+        if (!read_more(link, err))
+            return false;
+    }
+}
+
+bool hm_is_outage(const hm_resp *reply)
+{
+    static const char *const codes[] = { "LOADING",  "BUSY",       "READONLY",    "MASTERDOWN",
+                                         "NOSCRIPT", "MISCONF",    "NOAUTH",      "WRONGPASS",
+                                         "MOVED",    "NOREPLICAS", "CLUSTERDOWN", "ASK",
+                                         "TRYAGAIN", "UNBLOCKED" };
+
+    for (size_t i = 0; reply->type == HM_RESP_ERROR && i < HM_COUNT(codes); i++)
+        if (hm_resp_is_error(reply, codes[i]))
+            return true;
+    return false;
+}
+
+bool hm_link_refused(hm_link *link, const hm_resp *reply, hm_error *err)
+{
+    bool passing = hm_is_outage(reply) || hm_resp_is_error(reply, "OOM");
+
+    hm_link_close(link);
+    return hm_fail(err, passing ? HM_UNAVAILABLE : HM_FAILED, "Redis at %s answered: %s",
+                   hm_link_name(link), reply->text.ptr);
+}
+
+static struct known_script *script_being_loaded(hm_link *link, uint64_t command)
+{
+    for (size_t i = 0; link->loading && i < link->script_count; i++)
+        if (link->scripts[i].load == command)
+            return &link->scripts[i];
+    return NULL;
+}
+
+bool hm_link_receive(const hm_resp **out, hm_link *link, hm_arena *arena, hm_error *err)
+{
+    if (!hm_link_flush(link, err))
+        return false;
+    link->reply_arena = arena;
+    while (read_reply(out, link, err)) {
+        struct known_script *known = script_being_loaded(link, link->received++);
+        hm_str sha = (*out)->text;
+
+        if (!known)
+            return true;
+        if ((*out)->type == HM_RESP_ERROR)
+            return hm_link_refused(link, *out, err);
+        if (sha.ptr && sha.len < sizeof known->sha) {
+            memcpy(known->sha, sha.ptr, sha.len);
+            link->loading--;
+        }
+    }
+    return false;
+}
+
+bool hm_link_call(const hm_resp **out, hm_link *link, hm_arena *arena, hm_error *err,
+                  const char *pattern, ...)
+{
+    hm_command command = { .args = hm_words_in(arena) };
+    va_list args;
+
+    va_start(args, pattern);
+    hm_words_vadd(&command.args, pattern, &args);
+    va_end(args);
+    hm_link_queue(link, NULL, &command);
+    return hm_link_receive(out, link, arena, err);
+}

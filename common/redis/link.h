@@ -1,0 +1,64 @@
+/*
+ * link.h - one socket to one server, on which commands are answered in order.
+ *
+ * Any failure closes it, forgets what was queued, and is HM_UNAVAILABLE. An error reply is no
+ * failure here. All but this folder uses common/redis.h instead.
+ */
+#ifndef HM_LINK_H
+#define HM_LINK_H
+
+#include "common/redis.h"
+#include "common/redis/tls.h"
+
+enum { HM_SILENCE_MS = 10000 };
+
+/* What the links to one set of servers share. */
+typedef struct hm_dialer {
+    hm_url url;
+    hm_tls_trust *trust; /* NULL without TLS */
+} hm_dialer;
+
+/* A script's keys and arguments; or, with no script, a command in `args`. It borrows its text. */
+typedef struct hm_command {
+    const hm_script *script;
+    hm_words keys, args;
+} hm_command;
+
+typedef struct hm_link hm_link;
+
+hm_link *hm_link_new(void);
+void hm_link_free(hm_link *link);
+
+/*
+ * Closes, connects and logs in. `at` has no host for the URL's Unix socket. No step waits longer
+ * than `patience_ms`, which also holds for every later reply.
+ */
+bool hm_link_open(hm_link *link, const hm_dialer *dialer, hm_endpoint at, int patience_ms,
+                  hm_error *err);
+void hm_link_set_patience(hm_link *link, int patience_ms);
+void hm_link_close(hm_link *link);
+
+/* -1 while closed. */
+int hm_link_fd(const hm_link *link);
+
+/* Of the server that was last tried. */
+const char *hm_link_name(const hm_link *link);
+hm_endpoint hm_link_endpoint(const hm_link *link);
+
+/* A `prefix` (or NULL) is a command of one word that goes just before. Its reply comes first. */
+void hm_link_queue(hm_link *link, const char *prefix, const hm_command *command);
+
+/* As those of common/redis.h. */
+bool hm_link_flush(hm_link *link, hm_error *err);
+bool hm_link_await(bool *arrived, hm_link *link, int timeout_ms, int wake_fd, hm_error *err);
+bool hm_link_receive(const hm_resp **out, hm_link *link, hm_arena *arena, hm_error *err);
+bool hm_link_call(const hm_resp **out, hm_link *link, hm_arena *arena, hm_error *err,
+                  const char *pattern, ...);
+
+/* Closes the link, and fails with the text of an error reply. */
+bool hm_link_refused(hm_link *link, const hm_resp *reply, hm_error *err);
+
+/* An error that says nothing of the command, only that this server is of no use at present. */
+bool hm_is_outage(const hm_resp *reply);
+
+#endif

@@ -1,0 +1,271 @@
+#include "common/redis/router.h"
+
+#include "common/clock.h"
+#include "common/wait.h"
+
+#include <stdlib.h>
+
+enum { RETRY_MS = 10, MOST_HOPS = 5 };
+
+typedef struct hm_routed {
+    hm_command command;
+    hm_server *node;
+    int slot;
+    bool aimed;
+    bool adds; /* the reply of the next is to be added to this one's */
+} routed;
+
+/* Where commands have their key, if it is not the second word. */
+enum { NO_KEY, SECOND_WORD, THIRD_WORD, AFTER_STREAMS, EVERY_NODE };
+
+static const struct {
+    const char *name;
+    int place;
+} key_places[] = {
+    { "XREAD", AFTER_STREAMS }, { "XREADGROUP", AFTER_STREAMS }, { "XINFO", THIRD_WORD },
+    { "XGROUP", THIRD_WORD },   { "PUBSUB", EVERY_NODE },        { "TIME", NO_KEY },
+    { "PING", NO_KEY },         { "PUBLISH", NO_KEY },           { "SUBSCRIBE", NO_KEY },
+    { "UNSUBSCRIBE", NO_KEY },  { "PSUBSCRIBE", NO_KEY },        { "PUNSUBSCRIBE", NO_KEY },
+};
+
+hm_router *hm_router_new(const hm_dialer *dialer)
+{
+    hm_router *router = hm_calloc(1, sizeof *router);
+
+    router->dialer = dialer;
+    return router;
+}
+
+static void clear_journal(hm_router *router)
+{
+    hm_arena_reset(&router->journal);
+    memset(&router->routed, 0, sizeof router->routed);
+    router->next = 0;
+}
+
+void hm_router_close(hm_router *router)
+{
+    hm_cluster_close(&router->map);
+    clear_journal(router);
+    router->aim = NULL;
+    router->failure.code = 0;
+}
+
+void hm_router_free(hm_router *router)
+{
+    if (!router)
+        return;
+    hm_cluster_free(&router->map);
+    hm_arena_free(&router->journal);
+    free(router);
+}
+
+static int find_key(hm_str *key, const hm_command *command)
+{
+    hm_str rest = hm_buf_str(command->script ? &command->keys.encoded : &command->args.encoded);
+    int place = SECOND_WORD;
+
+    *key = hm_words_next(&rest);
+    if (command->script)
+        return place;
+    for (size_t i = 0; i < HM_COUNT(key_places); i++)
+        if (hm_str_is(*key, key_places[i].name))
+            place = key_places[i].place;
+    if (place == THIRD_WORD)
+        hm_words_next(&rest);
+    while (place == AFTER_STREAMS && key->ptr && !hm_str_is(*key, "STREAMS"))
+        *key = hm_words_next(&rest);
+    *key = place == NO_KEY || place == EVERY_NODE ? HM_NO_STR : hm_words_next(&rest);
+    return place;
+}
+
+static hm_server *owner_of(const hm_router *router, int slot, hm_error *err)
+{
+    if (!router->map.owners[slot])
+        hm_fail(err, HM_UNAVAILABLE, "no node of the cluster at %s serves slot %d",
+                router->dialer->url.name, slot);
+    return router->map.owners[slot];
+}
+
+static void send_to(hm_router *router, hm_server *node, routed entry)
+{
+    if (router->failure.code || !node ||
+        !hm_server_open(node, node->link, router->dialer, &router->failure))
+        return;
+    entry.node = node;
+    node->used = true;
+    hm_link_queue(node->link, NULL, &entry.command);
+    HM_PUSH(&router->journal, router->routed, entry);
+}
+
+static void send_to_every_master(hm_router *router, routed entry)
+{
+    entry.adds = true;
+    for (size_t i = 0; i < router->map.count; i++)
+        if (*router->map.nodes[i]->tag)
+            send_to(router, router->map.nodes[i], entry);
+    if (!router->failure.code)
+        router->routed.items[router->routed.count - 1].adds = false;
+}
+
+/*
+ * In a slot that is being moved, Redis would stop a script halfway at a key that the script had
+ * just emptied. It does not start one that names a key which is missing, so each is given one.
+ */
+static void add_absent_key(hm_words *keys, hm_str first, hm_arena *arena)
+{
+    hm_str tag = hm_tag_beside(first, arena);
+
+    hm_words_add(keys, "%S:_:{%S}:absent", hm_str_cut(&first, ':'), tag);
+}
+
+void hm_router_queue(hm_router *router, const hm_command *command)
+{
+    hm_arena *journal = &router->journal;
+    routed entry = { { command->script, hm_words_in(journal), hm_words_in(journal) },
+                     .aimed = router->aim != NULL };
+    hm_str key;
+    int place = find_key(&key, command);
+
+    if (router->failure.code)
+        return;
+    hm_words_append(&entry.command.keys, &command->keys);
+    hm_words_append(&entry.command.args, &command->args);
+    if (command->keys.count > 1)
+        add_absent_key(&entry.command.keys, key, journal);
+    entry.slot = key.ptr ? hm_slot_of(key) : 0;
+    if (router->aim)
+        send_to(router, router->aim, entry);
+    else if (place == EVERY_NODE)
+        send_to_every_master(router, entry);
+    else
+        send_to(router, owner_of(router, entry.slot, &router->failure), entry);
+}
+
+bool hm_router_flush(hm_router *router, hm_error *err)
+{
+    if (router->failure.code) {
+        *err = router->failure;
+        return false;
+    }
+    for (size_t i = 0; i < router->map.count; i++) {
+        hm_link *link = router->map.nodes[i]->link;
+
+        if (hm_link_fd(link) >= 0 && !hm_link_flush(link, err))
+            return false;
+    }
+    return true;
+}
+
+bool hm_router_open(hm_router *router, hm_error *err)
+{
+    const hm_server *first = owner_of(router, 0, err);
+
+    return first && hm_server_open(first, first->link, router->dialer, err);
+}
+
+hm_link *hm_router_next_link(const hm_router *router)
+{
+    hm_server *const *nodes = router->map.nodes;
+    const hm_server *node = router->map.owners[0];
+
+    if (router->next < router->routed.count)
+        return router->routed.items[router->next].node->link;
+
+    /* A subscriber has only this one open. Any other will do for telling that we are connected. */
+    for (size_t i = 0; (!node || hm_link_fd(node->link) < 0) && i < router->map.count; i++)
+        node = nodes[i];
+    return node->link;
+}
+
+/* MOVED SLOT HOST:PORT, and the same with ASK. */
+static hm_server *named_by(hm_router *router, const hm_resp *redirection, const hm_link *teller)
+{
+    hm_str address = redirection->text;
+    int64_t port;
+
+    hm_str_cut(&address, ' ');
+    hm_str_cut(&address, ' ');
+
+    const char *colon = address.len ? memrchr(address.ptr, ':', address.len) : NULL;
+    if (!colon || !hm_str_to_int(&port, hm_str_of(colon + 1)))
+        return NULL;
+    address.len = (size_t)(colon - address.ptr);
+    return hm_cluster_node(&router->map, address, (int)port, teller);
+}
+
+static bool send_again(const hm_resp **out, hm_router *router, routed *entry, bool asking,
+                       hm_arena *arena, hm_error *err)
+{
+    hm_link *link = entry->node->spare;
+
+    if (!hm_server_open(entry->node, link, router->dialer, err))
+        return false;
+    entry->node->used = true;
+    hm_link_queue(link, asking ? "ASKING" : NULL, &entry->command);
+    return (!asking || hm_link_receive(out, link, arena, err)) &&
+           hm_link_receive(out, link, arena, err);
+}
+
+static bool follow(const hm_resp **out, hm_router *router, routed *entry, int patience_ms,
+                   hm_arena *arena, hm_error *err)
+{
+    const hm_link *teller = entry->node->link;
+    int64_t deadline_ms = hm_monotonic_ms() + patience_ms;
+
+    for (int hops = 1;; hops++) {
+        bool moved = hm_resp_is_error(*out, "MOVED"), asking = hm_resp_is_error(*out, "ASK");
+
+        if (!moved && !asking && !hm_resp_is_error(*out, "TRYAGAIN"))
+            return true;
+        if ((moved || asking) && hops < MOST_HOPS) {
+            entry->node = named_by(router, *out, teller);
+        } else { /* the slot is split, or two nodes each name the other for a moment */
+            if (!hm_ms_until(deadline_ms))
+                return true;
+            hm_poll(NULL, 0, RETRY_MS);
+            entry->node = router->map.owners[entry->slot];
+            moved = asking = false;
+            hops = 0;
+        }
+        if (!entry->node)
+            return true;
+        if (moved)
+            router->map.owners[entry->slot] = entry->node;
+        if (!send_again(out, router, entry, asking, arena, err))
+            return false;
+        teller = entry->node->spare;
+    }
+}
+
+static bool receive_one(const hm_resp **out, hm_router *router, int patience_ms, hm_arena *arena,
+                        hm_error *err)
+{
+    routed *entry = &router->routed.items[router->next++];
+
+    return hm_link_receive(out, entry->node->link, arena, err) &&
+           ((*out)->type != HM_RESP_ERROR || entry->aimed ||
+            follow(out, router, entry, patience_ms, arena, err));
+}
+
+bool hm_router_receive(const hm_resp **out, hm_router *router, int patience_ms, hm_arena *arena,
+                       hm_error *err)
+{
+    const hm_resp *part;
+
+    if (!hm_router_flush(router, err))
+        return false;
+    if (router->next == router->routed.count)
+        return hm_link_receive(out, hm_router_next_link(router), arena, err);
+    if (!receive_one(out, router, patience_ms, arena, err))
+        return false;
+    while (router->routed.items[router->next - 1].adds) {
+        if (!receive_one(&part, router, patience_ms, arena, err))
+            return false;
+        for (size_t i = 0; i < (*out)->count; i++)
+            (*out)->items[i].integer += hm_resp_at(part, i)->integer;
+    }
+    if (router->next == router->routed.count)
+        clear_journal(router);
+    return true;
+}

@@ -1,0 +1,98 @@
+#include "common/redis/sentinel.h"
+
+enum { SEARCH_MS = 1000, CONFIRM_MS = 250 };
+
+static bool ask_link(hm_endpoint *out, hm_link *link, const char *master, hm_arena *arena,
+                     hm_error *err)
+{
+    const hm_resp *reply;
+
+    if (!hm_link_call(&reply, link, arena, err, "SENTINEL GET-MASTER-ADDR-BY-NAME %s", master))
+        return false;
+    if (reply->type == HM_RESP_ERROR)
+        return hm_link_refused(link, reply, err);
+    *out =
+        (hm_endpoint){ hm_resp_at(reply, 0)->text.ptr, (int)hm_resp_int(hm_resp_at(reply, 1), 0) };
+    return (out->host && *out->host) ||
+           hm_fail(err, HM_UNAVAILABLE, "the sentinel at %s knows no master of that name",
+                   hm_link_name(link));
+}
+
+static bool ask(hm_endpoint *out, hm_sentinels *sentinels, const hm_dialer *dialer, int patience_ms,
+                hm_arena *arena, hm_error *err)
+{
+    const hm_url *url = &dialer->url;
+    hm_dialer own = { { .password = hm_str_of(url->sentinel_password),
+                        .server_name = url->server_name },
+                      dialer->trust };
+
+    if (!sentinels->link)
+        sentinels->link = hm_link_new();
+    hm_link_set_patience(sentinels->link, patience_ms);
+    return (hm_link_fd(sentinels->link) >= 0 ||
+            hm_link_open(sentinels->link, &own, url->hosts.items[sentinels->next], patience_ms,
+                         err)) &&
+           ask_link(out, sentinels->link, url->master, arena, err);
+}
+
+static void turn_to_next(hm_sentinels *sentinels, const hm_dialer *dialer)
+{
+    hm_link_close(sentinels->link);
+    sentinels->next = (sentinels->next + 1) % dialer->url.hosts.count;
+}
+
+static bool open_master(hm_link *master, const hm_dialer *dialer, hm_endpoint at, hm_arena *arena,
+                        hm_error *err)
+{
+    const hm_resp *role;
+
+    if (!hm_link_open(master, dialer, at, SEARCH_MS, err) ||
+        !hm_link_call(&role, master, arena, err, "ROLE"))
+        return false;
+    hm_link_set_patience(master, HM_SILENCE_MS);
+    if (hm_is_outage(role))
+        return hm_link_refused(master, role, err);
+    if (!role->count || hm_str_is(role->items[0].text, "master"))
+        return true; /* one that will not say refuses our first write if it is not */
+    hm_link_close(master);
+    return hm_fail(err, HM_UNAVAILABLE, "Redis at %s is a replica", hm_link_name(master));
+}
+
+bool hm_sentinels_connect(hm_sentinels *sentinels, const hm_dialer *dialer, hm_link *master,
+                          hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_endpoint at;
+    bool named = false;
+
+    if (sentinels->link)
+        hm_link_close(sentinels->link);
+    for (size_t left = dialer->url.hosts.count; left && !named; left--)
+        if (!(named = ask(&at, sentinels, dialer, SEARCH_MS, &arena, err)))
+            turn_to_next(sentinels, dialer);
+
+    bool ok = named && open_master(master, dialer, at, &arena, err);
+    hm_arena_free(&arena);
+    if (ok)
+        return true;
+    if (named)
+        turn_to_next(sentinels, dialer); /* this one may be behind the others */
+    err->code = HM_UNAVAILABLE;
+    return hm_wrap(err, "master \"%s\" was not found", dialer->url.master);
+}
+
+bool hm_sentinels_confirm(hm_sentinels *sentinels, const hm_dialer *dialer, const hm_link *master,
+                          hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_endpoint at;
+    bool ok = true;
+
+    if (!ask(&at, sentinels, dialer, CONFIRM_MS, &arena, err))
+        turn_to_next(sentinels, dialer);
+    else if (!hm_endpoint_eq(at, hm_link_endpoint(master)))
+        ok = hm_fail(err, HM_UNAVAILABLE, "Redis at %s is no longer master \"%s\"",
+                     hm_link_name(master), dialer->url.master);
+    hm_arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,28 @@
+/*
+ * state.h - what is behind an hm_redis.
+ *
+ *     redis.c      the calls of common/redis.h, over one link or a router
+ *     connect.c    finds the server, the master or the cluster that a URL names
+ *     replicas.c   waits until replicas have what their masters have
+ *     lookout.c    waits for any of several streams on a cluster
+ */
+#ifndef HM_REDIS_STATE_H
+#define HM_REDIS_STATE_H
+
+#include "common/redis/router.h"
+#include "common/redis/sentinel.h"
+
+struct hm_redis {
+    hm_arena memory; /* of the URL */
+    hm_dialer dialer;
+    hm_link *link;     /* to the server; of a cluster, only to learn its map */
+    hm_router *router; /* NULL unless it is a cluster */
+    bool alone;        /* it has been found to be none */
+    hm_sentinels sentinels;
+    size_t seed; /* the host to try first */
+
+    bool connected, subscribed;
+    hm_words command; /* scratch */
+};
+
+#endif

@@ -1,0 +1,35 @@
+-- The operations on a queue that a parcel can hold, after tasks.lua. A job that is elsewhere cannot
+-- keep its task's id, so the queue's index does: a hash of ids by the tasks' names (queue.h).
+
+local swept = {}
+
+-- Our workers take their tasks out of the index. This does it for any others.
+local function sweep(queue, index)
+    local spare = (tonumber(pcall_('HLEN', index)) or 0) - (tonumber(pcall_('XLEN', queue)) or 0)
+    local sample = spare > 0 and pcall_('HRANDFIELD', index, math.min(2 * spare, 1024), 'WITHVALUES')
+    for i = 1, sample and #sample or 0, 2 do
+        if not pcall_('XRANGE', queue, sample[i + 1], sample[i + 1])[1] then
+            pcall_('HDEL', index, sample[i])
+        end
+    end
+    swept[index] = true
+end
+
+-- ENQUEUE queue index: NAME TASK...
+function ops.ENQUEUE(k, first, last)
+    if not swept[KEYS[k + 1]] then
+        sweep(KEYS[k], KEYS[k + 1])
+    end
+    for at = first + 1, last, 2 do
+        ARGV[at] = add_task(KEYS[k], ARGV[at])
+    end
+    check(pcall_('HSET', KEYS[k + 1], unpack(ARGV, first, last)))
+    return k + 2
+end
+
+-- RETRACT queue index: NAME [LABEL TEXT]. As WITHDRAW.
+function ops.RETRACT(k, first, last)
+    withdraw(KEYS[k + 1], KEYS[k], first, last)
+    pcall_('HDEL', KEYS[k + 1], ARGV[first])
+    return k + 2
+end

@@ -1,0 +1,83 @@
+/*
+ * Getting tasks on a cluster, where no read can span queues. Each is read by itself, without
+ * blocking. Once all are empty, a lookout says when to try again.
+ */
+#include "common/clock.h"
+#include "worker/intake/state.h"
+
+/* Reads that many topics from `first` on, and shares the free slots among them. */
+static bool read_topics(hm_intake *in, const intake_topic *const *first, size_t count,
+                        hm_error *err)
+{
+    int64_t share = (int64_t)(hm_intake_free_slots(in) / count);
+    const hm_resp **replies = HM_NEW_ARRAY(&in->scratch, const hm_resp *, count);
+
+    for (size_t i = 0; i < count; i++)
+        hm_redis_queue(in->store.redis,
+                       "XREADGROUP GROUP " HM_WORKER_GROUP " %s COUNT %I STREAMS %S >",
+                       in->member.guid, first[i]->throttle_ms ? 1 : share, first[i]->queue.key);
+    for (size_t i = 0; i < count; i++)
+        if (!hm_redis_receive(&replies[i], in->store.redis, &in->scratch, err))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        if (!hm_intake_accept(in, replies[i], err))
+            return false;
+    return true;
+}
+
+static hm_str last_delivered(const hm_resp *groups)
+{
+    HM_EACH (group, *groups)
+        if (hm_str_is(hm_resp_field(group, "name")->text, HM_WORKER_GROUP))
+            return hm_resp_field(group, "last-delivered-id")->text;
+    return HM_STR("0-0");
+}
+
+static bool post_lookouts(hm_intake *in, const intake_topic *const *topics, size_t count,
+                          hm_error *err)
+{
+    const hm_resp *groups;
+
+    for (size_t i = 0; i < count; i++)
+        hm_redis_queue(in->store.redis, "XINFO GROUPS %S", topics[i]->queue.key);
+    for (size_t i = 0; i < count; i++)
+        if (!hm_redis_receive(&groups, in->store.redis, &in->scratch, err) ||
+            !hm_lookout_watch(&in->lookout, in->store.redis, topics[i]->queue.key,
+                              last_delivered(groups), err))
+            return false;
+    return true;
+}
+
+bool hm_intake_poll(hm_intake *in, int64_t now_ms, hm_error *err)
+{
+    HM_VECTOR(const intake_topic *) open = { 0 };
+    int64_t reopen_ms = INT64_MAX;
+    size_t busy = in->busy;
+
+    if (!hm_intake_free_slots(in))
+        return true;
+    if (now_ms < in->watch_until_ms) {
+        in->read_at_ms = in->watch_until_ms;
+        return true;
+    }
+    for (size_t i = 0; i < in->topics.count; i++) {
+        const intake_topic *topic = &in->topics.items[(in->turn + i) % in->topics.count];
+
+        if (hm_topic_opens_at_ms(topic) > now_ms)
+            reopen_ms = HM_MIN(reopen_ms, hm_topic_opens_at_ms(topic));
+        else
+            HM_PUSH(&in->scratch, open, topic);
+    }
+    in->turn++;
+    in->watch_until_ms = 0;
+    hm_lookout_clear(in->lookout, &in->scratch);
+    for (size_t next = 0, count; next < open.count && hm_intake_free_slots(in); next += count) {
+        count = HM_MIN(open.count - next, hm_intake_free_slots(in));
+        if (!read_topics(in, open.items + next, count, err))
+            return false;
+    }
+    if (in->busy > busy)
+        return true;
+    in->read_at_ms = in->watch_until_ms = HM_MIN(reopen_ms, now_ms + HM_BEAT_MS);
+    return post_lookouts(in, open.items, open.count, err);
+}
