@@ -48,7 +48,7 @@ def leftovers(hosts: Hosts, ledger: Ledger) -> Iterator[str]:
             "tasks": [row for row in home.ok("queues") if row["backlog"] or row["running"]],
             "signals or waits": hosts.redis("EXISTS", "hmsh:{signals}:kept",
                                             "hmsh:{signals}:waits"),
-            "lines of limits": hosts.redis("KEYS", "hmsh:{signals}:line:*"),
+            "lines of limits": hosts.keys("hmsh:{signals}:line:*"),
             "pending rows": home.ok("inbox", "--limit", 5),
             "dead letters": home.ok("dead-letters", "--limit", 5)}
         return {what: value for what, value in found.items() if value}

@@ -204,6 +204,7 @@ class Fault:
     name: str
     target: str
     strike: Callable[[Scene], None]
+    slow: bool = False  # it is passed over, rather than queued, while its target is being struck
 
 
 ROLES = ("engine", "time-scout", "signal-scout", "quorum-activator", "escalation-gateway", "worker")
@@ -230,6 +231,9 @@ FAULTS = [
     Fault("switch the version", "version", switch_version),
 ]
 
+# Those that need no embedded Redis; topology_faults.py adds to them.
+OTHER_FAULTS = [fault for fault in FAULTS if not fault.target.endswith("redis")]
+
 
 class Storm:
     """Deals the faults like cards, so that each comes once before any comes twice."""
@@ -247,6 +251,8 @@ class Storm:
     def deal(self) -> None:
         self._deck = self._deck or self._dice.sample(self._faults, len(self._faults))
         fault, dice = self._deck.pop(), random.Random(self._dice.random())
+        if fault.slow and self._locks[fault.target].locked():
+            return
         scene = Scene(self._hosts, self._ledger, self._client, dice, self._calm)
         self._threads.append(spawn(self._ledger, partial(self._strike, fault, scene,
                                                          self._locks[fault.target])))

@@ -2,17 +2,21 @@
 
     home    the embedded Redis and Postgres, and every role
     away    every role again; it reaches the servers through proxies
+
+With a topology of Redis servers in the place of the embedded one, both reach that directly.
 """
 
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import kinds
 from harness import Json, Redis, RedisError, System, descendants, eventually
 from proxy import Proxy
+from topologies import Cluster, Topology
 from workflow_rig import VARIABLES, python
 
 POSTGRES_SOCKET = ".s.PGSQL.5432"
@@ -55,10 +59,12 @@ def role_of(pid: int) -> str:
 
 class Hosts:
     def __init__(self, stack: ExitStack, retention: int, journal: bool = True,
-                 fsync: str = "always") -> None:
+                 fsync: str = "always",
+                 topology: Callable[[System], Topology] | None = None) -> None:
         """Starts everything, until the stack unwinds. Ended jobs are kept `retention` seconds."""
-        self.home = stack.enter_context(closing(System()))
-        self.away = stack.enter_context(closing(System()))
+        self.home = stack.enter_context(closing(System(redis=topology)))
+        self.servers = self.home.server
+        self.away = stack.enter_context(closing(System(redis=self.servers)))
         self.both = (self.home, self.away)
         self.journal = self.home.folder / "journal" if journal else Path(os.devnull)
         command = [sys.executable, "-I", str(Path(__file__).with_name("worker.py")),
@@ -67,22 +73,23 @@ class Hosts:
         config = CONFIG.format(app=kinds.APP, retention=retention, command=json.dumps(command),
                                functions=json.dumps(functions), env=json.dumps(VARIABLES))
 
-        self.home.configure(f'{config}redis = {{ fsync = "{fsync}"; }};\n'
-                            "postgres = { enabled = true; };")
+        redis = "" if self.servers else f'redis = {{ fsync = "{fsync}"; }};\n'
+        self.home.configure(f"{config}{redis}postgres = {{ enabled = true; }};")
         self.home.start()
         for version in kinds.VERSIONS:
             self.home.deploy(kinds.manifest(version))
 
-        self.redis_socket, folder = self.home.redis_socket(), self.away.folder
-        self.proxies = {
-            "redis": Proxy(folder / "proxy.sock", self.redis_socket),
-            "postgres": Proxy(folder / POSTGRES_SOCKET,
-                              self.home.folder / "data/postgres" / POSTGRES_SOCKET)}
+        folder = self.away.folder
+        self.proxies = {"postgres": Proxy(folder / POSTGRES_SOCKET,
+                                          self.home.folder / "data/postgres" / POSTGRES_SOCKET)}
+        if not self.servers:
+            self.redis_socket = self.home.redis_socket()
+            self.proxies["redis"] = Proxy(folder / "proxy.sock", self.redis_socket)
+            redis = f'redis = {{ url = "unix://{folder}/proxy.sock"; }};\n'
         for proxy in self.proxies.values():
             stack.callback(proxy.close)
-        self.away.configure(
-            f'{config}redis = {{ url = "unix://{folder}/proxy.sock"; }};\n'
-            f'postgres = {{ url = "host={folder} port=5432 user=hotmesh dbname=postgres"; }};')
+        self.away.configure(f"{config}{redis}postgres = "
+                            f'{{ url = "host={folder} port=5432 user=hotmesh dbname=postgres"; }};')
         self.away.start()
 
     def pids(self, role: str) -> list[int]:
@@ -92,8 +99,13 @@ class Hosts:
                 if role_of(pid) == role and parent_of(pid) == parent]
 
     def redis(self, *words: str | int) -> Json:
-        with closing(Redis(self.redis_socket)) as redis:
+        with closing(Redis(self.servers.port if self.servers else self.redis_socket)) as redis:
             return redis.call(*words)
+
+    def keys(self, pattern: str) -> Json:
+        if isinstance(self.servers, Cluster):
+            return self.servers.keys(pattern)
+        return self.redis("KEYS", pattern)
 
     def await_redis(self) -> int:
         """Its pid, once it has loaded its data."""

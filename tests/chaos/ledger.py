@@ -104,6 +104,14 @@ class Ledger:
             self._since_copy = None
 
     @contextmanager
+    def going_back(self) -> Iterator[None]:
+        """Redis may lose what it does meanwhile, so no call is made and no result believed."""
+        with self.copying():
+            yield
+            self.replayed.update(job.id for job in self.open.copy())
+            self._since_copy = None
+
+    @contextmanager
     def _calling(self) -> Iterator[None]:
         with self._changed:
             self._changed.wait_for(lambda: not self._paused)

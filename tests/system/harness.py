@@ -12,6 +12,7 @@ The programs are in $HOTMESH_BIN, by default .build. A sanitizer's report fails 
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -60,8 +61,11 @@ def assert_no_sanitizer_report(text: str) -> None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below the range that connections take theirs from, so that it stays free."""
+    while True:
+        port = random.SystemRandom().randrange(10000, 32000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def environment(extra: dict[str, str] | None = None) -> dict[str, str]:
@@ -150,9 +154,13 @@ class RedisError(Exception):
 
 
 class Redis:
-    """A RESP2 connection to a loopback port or a Unix socket. Strings come back as text."""
+    """A RESP2 connection to a loopback port or a Unix socket. Strings come back as text.
+
+    A command that a cluster redirects is sent on.
+    """
 
     def __init__(self, address: int | Path) -> None:
+        self._others: dict[int, Redis] = {}
         with socket.socket(socket.AF_INET if isinstance(address, int) else socket.AF_UNIX) as sock:
             sock.settimeout(2 * PATIENCE)
             sock.connect(("127.0.0.1", address) if isinstance(address, int) else str(address))
@@ -163,7 +171,17 @@ class Redis:
         self.file.write(b"*%d\r\n" % len(encoded))
         self.file.writelines(b"$%d\r\n%s\r\n" % (len(word), word) for word in encoded)
         self.file.flush()
-        return self.read()
+        try:
+            return self.read()
+        except RedisError as error:
+            code, *_, address = str(error).split()
+            if code not in ("MOVED", "ASK"):
+                raise
+        port = int(address.rpartition(":")[2])
+        other = self._others[port] = self._others.get(port) or Redis(port)
+        if code == "ASK":
+            other.call("ASKING")
+        return other.call(*words)
 
     def read(self) -> Json:
         line = self.file.readline().decode()
@@ -181,6 +199,8 @@ class Redis:
         return self.file.read(int(rest) + 2)[:-2].decode(errors="replace")
 
     def close(self) -> None:
+        for other in self._others.values():
+            other.close()
         with suppress(OSError):
             self.file.close()
 
@@ -191,6 +211,7 @@ class RedisServer:
     def __init__(self, system: "System", options: list[str]) -> None:
         self.system, self.options, self.port = system, options, free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
+        self.setting = f'url = "{self.url}";'
         self.folder = system.folder / f"redis-{self.port}"
         self.folder.mkdir()
 
@@ -322,10 +343,11 @@ class System(Commands):
 
     `config` is the text of hotmesh.conf. Unless it sets them, data_dir is "data" and Postgres is
     off. `redis` is None for the embedded server, a list of options ([] for none) for a private
-    one, which is started at once as `self.server`, or another system's server to share.
+    one, which is started at once as `self.server`, or another system's server to share. It may also
+    be what makes one of topologies.py.
     """
 
-    def __init__(self, config: str = "", redis: list[str] | RedisServer | None = None) -> None:
+    def __init__(self, config: str = "", redis: Any = None) -> None:
         # Under /tmp whatever TMPDIR says, because a socket's path ends at 107 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="hm-", dir="/tmp"))
         self.folder.chmod(0o755)
@@ -335,7 +357,8 @@ class System(Commands):
         self._seen: dict[int, list[str]] = {}
         self._connections: list[Redis] = []
         self._checked: dict[Path, int] = {}
-        self.server = RedisServer(self, redis) if isinstance(redis, list) else redis
+        self.server = (RedisServer(self, redis) if isinstance(redis, list)
+                       else redis(self) if callable(redis) else redis)
         if self.server and self.server.system is self:
             self.server.start()
         self.configure(config)
@@ -344,7 +367,7 @@ class System(Commands):
         """Writes hotmesh.conf. The defaults follow the text, so its line numbers hold."""
         defaults = {"data_dir": '"data"', "postgres": "{ enabled = false; }"}
         if self.server:
-            defaults["redis"] = f'{{ url = "{self.server.url}"; }}'
+            defaults["redis"] = f"{{ {self.server.setting} }}"
         added = [f"{name} = {value};\n" for name, value in defaults.items()
                  if not re.search(rf"(^|;)\s*{name}\s*[=:]", config, re.MULTILINE)]
         self.conf.write_text(config + "\n" + "".join(added))

@@ -1,0 +1,214 @@
+"""Several Redis servers that a system uses as one.
+
+    system = new_system(redis=Cluster)
+    system = new_system(redis=partial(Sentinels, replicas=1, wanted=1))
+
+`replicas` is how many each master has, and `wanted` the setting `redis.replicas`. A master that
+has been silent for `timeout` seconds is replaced, so tests that need no failover leave it long.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from harness import Json, Redis, RedisError, RedisServer, System, eventually, free_port
+
+SLOTS = 16384
+PATIENCE = 90  # seconds; a failover may need a second election
+QUICK_SYNC = ["--repl-diskless-sync-delay", "0"]
+
+
+def call(server: RedisServer, *words: str | int) -> Json:
+    with closing(Redis(server.port)) as redis:
+        return redis.call(*words)
+
+
+def info(server: RedisServer, section: str) -> dict[str, str]:
+    lines = call(server, "INFO", section).split()
+    return dict(line.split(":", 1) for line in lines if ":" in line)
+
+
+def is_up(server: RedisServer) -> bool:
+    return server.process.poll() is None
+
+
+class Topology:
+    """Its questions go to every node that runs, so none may be frozen meanwhile."""
+
+    nodes: list[RedisServer]
+
+    def __init__(self, system: System, replicas: int, wanted: int) -> None:
+        self.system, self.replicas, self.wanted = system, replicas, wanted
+
+    def masters(self) -> list[RedisServer]:
+        return [node for node in filter(is_up, self.nodes) if call(node, "ROLE")[0] == "master"]
+
+    def replicas_of(self, master: RedisServer) -> list[RedisServer]:
+        """Those that are online."""
+        ports = [int(port) for _, port, _ in call(master, "ROLE")[2]]
+        return [node for node in self.nodes if node.port in ports]
+
+    def is_whole(self) -> bool:
+        raise NotImplementedError
+
+    def settle(self) -> None:
+        """Waits until every master has its replicas, and all agree on that."""
+        def whole() -> bool:
+            with suppress(OSError, RedisError, IndexError, ValueError, TypeError):
+                return all(len(self.replicas_of(master)) == self.replicas
+                           for master in self.masters()) and self.is_whole()
+            return False
+        eventually(whole, "the servers to settle", PATIENCE)
+
+    def await_promotion(self, replicas: list[RedisServer]) -> None:
+        eventually(lambda: any(call(node, "ROLE")[0] == "master" for node in replicas),
+                   "a replica's promotion", PATIENCE)
+
+    @property
+    def port(self) -> int:
+        return self.masters()[0].port
+
+    @property
+    def setting(self) -> str:
+        return f'url = "{self.url}"; replicas = {self.wanted};'
+
+    @property
+    def url(self) -> str:
+        raise NotImplementedError
+
+
+class Sentinels(Topology):
+    NAME = "main"
+
+    def __init__(self, system: System, replicas: int = 1, wanted: int = 0, timeout: float = 60,
+                 options: Sequence[str] = ()) -> None:
+        super().__init__(system, replicas, wanted)
+        self.nodes = [RedisServer(system, [*QUICK_SYNC, *options]) for _ in range(1 + replicas)]
+        self.ports = [free_port() for _ in range(3)]
+        self.timeout_ms = int(timeout * 1000)
+
+    def start(self) -> None:
+        master, *replicas = self.nodes
+        for node in self.nodes:
+            node.start()
+        for node in replicas:
+            call(node, "REPLICAOF", "127.0.0.1", master.port)
+        eventually(lambda: len(self.replicas_of(master)) == len(replicas), "the replicas")
+        self.sentinels = [self._start_sentinel(port, master) for port in self.ports]
+        self.settle()
+
+    def _start_sentinel(self, port: int, master: RedisServer) -> Json:
+        """It is told of the others, which it would take seconds to find."""
+        known = [f"known-sentinel {self.NAME} 127.0.0.1 {other} {other:040}"
+                 for other in self.ports if other != port]
+        lines = [f"myid {port:040}", f"monitor {self.NAME} 127.0.0.1 {master.port} 2",
+                 f"down-after-milliseconds {self.NAME} {self.timeout_ms}",
+                 f"failover-timeout {self.NAME} 4000", *known]
+        conf = self.system.write(f"sentinel-{port}.conf", f"bind 127.0.0.1\nport {port}\n" +
+                                 "".join(f"sentinel {line}\n" for line in lines))
+        return self.system.spawn("redis-server", conf, "--sentinel", log="sentinel.log")
+
+    def ask(self, *words: str | int, port: int = 0) -> Json:
+        with closing(Redis(port or self.ports[0])) as redis:
+            return redis.call("SENTINEL", *words)
+
+    def is_whole(self) -> bool:
+        (master,) = self.masters()
+        for port in self.ports:
+            replicas = [dict(zip(row[::2], row[1::2]))
+                        for row in self.ask("REPLICAS", self.NAME, port=port)]
+            if (int(self.ask("GET-MASTER-ADDR-BY-NAME", self.NAME, port=port)[1]) != master.port
+                    or [(row["flags"], row["master-link-status"]) for row in replicas]
+                    != [("slave", "ok")] * self.replicas):
+                return False
+        return True
+
+    @property
+    def url(self) -> str:
+        return f"redis://{','.join(self._addresses())}?master={self.NAME}"
+
+    @property
+    def setting(self) -> str:
+        return (f'sentinels = {json.dumps(self._addresses())}; master = "{self.NAME}"; '
+                f"replicas = {self.wanted};")
+
+    def _addresses(self) -> list[str]:
+        return [f"127.0.0.1:{port}" for port in self.ports]
+
+
+class Cluster(Topology):
+    MASTERS = 3
+
+    def __init__(self, system: System, replicas: int = 0, wanted: int = 0, timeout: float = 60,
+                 options: Sequence[str] = ()) -> None:
+        super().__init__(system, replicas, wanted)
+        self.buses = [free_port() for _ in range(self.MASTERS * (1 + replicas))]
+        self.nodes = [RedisServer(system, [
+            "--cluster-enabled", "yes", "--cluster-port", str(bus), "--cluster-node-timeout",
+            str(int(timeout * 1000)), "--cluster-replica-validity-factor", "0",
+            "--cluster-allow-replica-migration", "no", "--repl-ping-replica-period", "1",
+            *QUICK_SYNC, *options]) for bus in self.buses]
+
+    def start(self) -> None:
+        for index, node in enumerate(self.nodes):
+            node.start()
+            call(node, "CLUSTER", "SET-CONFIG-EPOCH", index + 1)
+            if index < self.MASTERS:
+                call(node, "CLUSTER", "ADDSLOTSRANGE", SLOTS * index // self.MASTERS,
+                     SLOTS * (index + 1) // self.MASTERS - 1)
+            for earlier, bus in zip(self.nodes[:index], self.buses):
+                call(node, "CLUSTER", "MEET", "127.0.0.1", earlier.port, bus)
+        for index, node in enumerate(self.nodes[self.MASTERS:]):
+            master = call(self.nodes[index % self.MASTERS], "CLUSTER", "MYID")
+            eventually(lambda: master in call(node, "CLUSTER", "NODES"), "the nodes to meet")
+            call(node, "CLUSTER", "REPLICATE", master)
+        self.settle()
+
+    def is_whole(self) -> bool:
+        def view(node: RedisServer) -> list[tuple[str, str, list[str]]]:
+            rows = map(str.split, call(node, "CLUSTER", "NODES").splitlines())
+            return sorted((row[0], row[2].replace("myself,", ""), row[8:]) for row in rows)
+
+        views = [view(node) for node in self.nodes]
+        return (all("cluster_state:ok" in call(node, "CLUSTER", "INFO") for node in self.nodes)
+                and len(self.masters()) == self.MASTERS
+                and all(each == views[0] for each in views)
+                and all(flags in ("master", "slave") for _, flags, _ in views[0])
+                and all(len(row) == 3 + self.replicas for node in self.nodes
+                        for row in call(node, "CLUSTER", "SLOTS")))
+
+    def slot_of(self, key: str) -> int:
+        return int(call(self.masters()[0], "CLUSTER", "KEYSLOT", key))
+
+    def owner(self, slot: int) -> RedisServer:
+        port = next(master[1] for first, last, master, *_
+                    in call(self.masters()[0], "CLUSTER", "SLOTS") if first <= slot <= last)
+        return next(node for node in self.nodes if node.port == port)
+
+    def keys(self, pattern: str) -> list[str]:
+        return [key for master in self.masters() for key in call(master, "KEYS", pattern)]
+
+    def begin_move(self, slot: int, target: RedisServer) -> RedisServer:
+        """Returns the slot's owner."""
+        source = self.owner(slot)
+        call(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", call(source, "CLUSTER", "MYID"))
+        call(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", call(target, "CLUSTER", "MYID"))
+        return source
+
+    def move_keys(self, slot: int, source: RedisServer, target: RedisServer, count: int) -> bool:
+        """False once there are none."""
+        keys = call(source, "CLUSTER", "GETKEYSINSLOT", slot, count)
+        if keys:
+            call(source, "MIGRATE", "127.0.0.1", target.port, "", 0, 60000, "KEYS", *keys)
+        return bool(keys)
+
+    def end_move(self, slot: int, source: RedisServer, target: RedisServer) -> None:
+        while self.move_keys(slot, source, target, 100):
+            continue
+        others = [node for node in self.masters() if node not in (source, target)]
+        for node in (target, source, *others):
+            call(node, "CLUSTER", "SETSLOT", slot, "NODE", call(target, "CLUSTER", "MYID"))
+
+    @property
+    def url(self) -> str:
+        return "redis://" + ",".join(f"127.0.0.1:{node.port}" for node in self.nodes)
