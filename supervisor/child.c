@@ -16,6 +16,7 @@ enum {
     FIRST_DELAY_MS = 100,
     LONGEST_DELAY_MS = 5000,
     STEADY_MS = 1000,
+    LAST_CHANCE_MS = 1000, /* the end of hang_timeout; a child reports twice in that time */
     MAX_LINE = 8192,
     READ_SIZE = 16384,
     LAST_READS = 64, /* enough to empty a pipe, though something may still be filling it */
@@ -278,18 +279,26 @@ static bool is_due(int64_t ms, hm_poller *poller)
     return false;
 }
 
+/*
+ * It may be we who were held up, and the child with us, by a full pipe or a paused machine. So its
+ * last chance begins when we notice the silence, however long that has lasted.
+ */
 static void check_heartbeat(hm_child *child, int64_t hang_timeout_ms, hm_poller *poller)
 {
-    if (!is_due(child->heard_ms + hang_timeout_ms, poller))
+    if (!is_due(child->heard_ms + hang_timeout_ms - LAST_CHANCE_MS, poller))
         return;
-
-    /* It may be we who were held up, and the child with us, by a full pipe. */
+    if (child->missed_ms <= child->heard_ms)
+        child->missed_ms = hm_monotonic_ms();
+    if (!is_due(child->missed_ms + LAST_CHANCE_MS, poller))
+        return;
     read_reports(child);
     if (read_some_output(child))
         child->heard_ms = hm_monotonic_ms();
-    if (is_due(child->heard_ms + hang_timeout_ms, poller)) {
+    if (child->heard_ms < child->missed_ms) {
         child->hung = true;
         kill(child->pid, SIGKILL);
+    } else {
+        hm_poller_wake_at(poller, child->heard_ms + hang_timeout_ms - LAST_CHANCE_MS);
     }
 }
 

@@ -34,7 +34,7 @@ typedef struct hm_child {
     int output_fd, report_fd;
     hm_buf line; /* output that has no newline yet */
     bool hung;
-    int64_t heard_ms;
+    int64_t heard_ms, missed_ms; /* its last report, and when we last found one overdue */
     int64_t ready_ms; /* when this process first was ready, or 0 */
     int64_t due_ms;   /* of the restart in backoff, and of the kill while stopping */
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from harness import (PATIENCE, ROOT, Redis, RedisError, alive, descendants, even
                      program, run)
 from supervised import (APP, ECHO, HELD, MANIFEST, config_with, hold_a_task, redis_settings,
                         release, run_job)
+from timing import frozen
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -165,6 +167,20 @@ def test_a_child_that_hangs_is_replaced_and_idle_ones_are_not(working):
     assert not alive(frozen)
     assert [(row["name"], row["last_error"]) for row in system.ps() if row["restarts"]] == [
         ("time-scout", "hung, and was killed")]
+
+
+def test_a_machine_that_was_paused_kills_no_child_as_hung(new_system):
+    system = new_system('hang_timeout = "2s";').start()
+    [child] = system.pids("time-scout")
+    with frozen(child):
+        with frozen(system.supervisor.pid):
+            paused = time.monotonic()
+            eventually(lambda: time.monotonic() > paused + 2.1, "hang_timeout to pass")
+        woken = time.monotonic()
+        rows = [system.ps("time-scout") for _ in range(2)][-1]  # after a whole turn of its loop
+        if time.monotonic() > woken + 0.9:
+            pytest.skip("the machine is too slow to wake the child in time")
+    assert [(row["pid"], row["restarts"]) for row in rows] == [(child, 0)]
 
 
 def test_titles_name_the_role(working):
