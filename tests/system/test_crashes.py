@@ -1,13 +1,12 @@
 """Accepted means it will finish, and a step takes effect once, whatever is killed."""
 
-import os
 import random
-import signal
 
 import pytest
 
 from harness import eventually
 from load import CONFIG, Sender, Stream, kill, prepare
+from timing import frozen
 
 
 def kill_one(system, rng, *roles):
@@ -51,16 +50,15 @@ def test_a_killed_supervisor_loses_no_job(new_system):
 
 
 def test_a_frozen_engine_that_wakes_commits_nothing_twice(new_system):
-    system = prepare(new_system(CONFIG)).start()
-    stream, frozen = Stream(system, "chain"), system.pids("engine")[0]
+    system = prepare(new_system(CONFIG + 'hang_timeout = "1h";')).start()
+    stream, engine = Stream(system, "chain"), system.pids("engine")[0]
     stream.feed(600)
     eventually(stream.ended, "work to be under way")
-    os.kill(frozen, signal.SIGSTOP)
-    eventually(lambda: stream.ended() == 600, "the other engine to take over")
-    os.kill(frozen, signal.SIGCONT)
+    with frozen(engine):
+        eventually(lambda: stream.ended() == 600, "the other engine to take over")
     stream.feed(600)
     stream.check(3)
-    assert frozen in system.pids("engine")
+    assert engine in system.pids("engine")
 
 
 @pytest.fixture(params=["alone", "with a standby"])

@@ -1,13 +1,12 @@
 """`hotmeshctl doctor` finds what was taken from the store by hand, and nothing else."""
 
 import json
-import os
-import signal
 
 import pytest
 
 from escalating import WITH_POSTGRES, sql
 from harness import eventually, program
+from timing import comes_true, drain, frozen
 
 CONFIG = WITH_POSTGRES + "partitions = 1;\n"
 P = "hmsh:{0}:"
@@ -45,10 +44,8 @@ def hub(shared, app):
 def park(hub, topic):
     """Starts a job whose id is its topic, and waits until all is quiet."""
     hub.ok("start", topic, {}, "--id", topic)
-    redis = hub.system.redis()
-    eventually(lambda: not any(redis.call("XLEN", f"hmsh:{{{log}}}:inbox")
-                               for log in (0, "signals", "escalations")))
-    return redis
+    drain(hub.system)
+    return hub.system.redis()
 
 
 def findings(hub):
@@ -68,10 +65,15 @@ def test_every_way_of_waiting_is_healthy(hub):
     for topic in ("task", "again", "nap", "hear", "ask", "parent", "blink", "hasty", "many"):
         park(hub, topic)
     hub.worker("flaky").take().fail()
-    assert hub.ok("doctor") == {"ok": True, "jobs": 12, "findings": [], "unlisted": 0,
-                                "warnings": []}
+    assert findings(hub) == []
     hub.worker("work").take().reply(status="pending", code=202)
-    assert hub.text("doctor").out == "jobs checked: 12, findings: 0, warnings: 0\n"
+    assert findings(hub) == []
+
+    @comes_true
+    def it_warns_of_nothing():
+        assert hub.ok("doctor") == {"ok": True, "jobs": 12, "findings": [], "unlisted": 0,
+                                    "warnings": []}
+        assert hub.text("doctor").out == "jobs checked: 12, findings: 0, warnings: 0\n"
 
 
 @pytest.mark.parametrize("topic, damage", [
@@ -142,14 +144,10 @@ def test_many_findings_are_counted_rather_than_listed(hub):
 
 def test_events_that_wait_for_an_engine_or_a_throttle_are_no_fault(hub):
     park(hub, "task")
-    [engine] = hub.system.pids("engine")
-    os.kill(engine, signal.SIGSTOP)
-    try:
+    with frozen(*hub.system.pids("engine")):
         hub.worker("work").take().reply()
         hub.ctl("start", "nap", "--batch", "-", stdin="{}\n" * 50)
         assert findings(hub) == []
-    finally:
-        os.kill(engine, signal.SIGCONT)
     hub.ok("throttle", -1)
     hub.ctl("start", "nap", "--batch", "-", stdin="{}\n" * 50)
     park(hub, "nap")
@@ -168,8 +166,9 @@ def test_a_busy_system_raises_no_false_alarm(hub):
 
 def test_risky_settings_warn_without_failing(new_system):
     system = new_system(redis=["--appendfsync", "everysec", "--maxmemory-policy", "allkeys-lru"])
-    warnings = system.start().ok("doctor")["warnings"]
-    assert len(warnings) == 2 and "everysec" in warnings[0] and "allkeys-lru" in warnings[1]
+    system.start()
+    warnings = eventually(lambda: len(found := system.ok("doctor")["warnings"]) == 2 and found)
+    assert "everysec" in warnings[0] and "allkeys-lru" in warnings[1]
     system.stop()
     assert "warning: no engine is running" in system.text("doctor").out
     unreachable = system.ctl("doctor", "--postgres", f"host={system.folder}")

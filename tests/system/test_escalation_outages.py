@@ -13,6 +13,7 @@ import pytest
 from escalating import (GATEWAY, WITH_POSTGRES, ask, cluster, heard, manifest, operate, resolve,
                         resolve_statement, row_of, sql, try_sql)
 from harness import eventually
+from timing import comes_true, frozen
 
 CONFIG = WITH_POSTGRES
 UNSENT = "SELECT count(*) FROM hmsh_internal.wakes WHERE sent_at IS NULL"
@@ -64,14 +65,17 @@ def test_while_postgres_is_down_jobs_run_and_the_outage_is_logged_once(shared, a
         kill(shared, "engine")
         assert list(hub.ok("run", "ask", {"key": "b"})["data"]["heard"]) == ["timestamp"]
         assert shared.pids("engine") != engine
-        assert shared.ps(GATEWAY)[0]["state"] == "starting"
+        eventually(lambda: shared.ps(GATEWAY)[0]["state"] == "starting")
     finally:
         version.write_text(major)
     shared.ok("restart", "postgres")
     assert list(heard(hub, waiting)) == ["timestamp"]
     row_of(shared, waiting, "expired")
-    lines = [line for line in shared.log()[before:].splitlines() if f" {GATEWAY}[" in line]
-    assert [line.split()[1] for line in lines] == ["warn", "info"], lines
+
+    @comes_true
+    def the_gateway_has_said_it_once():
+        lines = [line for line in shared.log()[before:].splitlines() if f" {GATEWAY}[" in line]
+        assert [line.split()[1] for line in lines] == ["warn", "info"], lines
 
 
 def test_a_wake_stays_in_the_outbox_until_redis_has_it(shared, app):
@@ -111,13 +115,10 @@ def test_a_standby_takes_over_from_a_frozen_gateway(shared, app):
     hub, [first] = shared.deploy(manifest(), app), shared.pids(GATEWAY)
     jid, row = ask(hub)
     shared.ok("scale", GATEWAY, 2)
-    os.kill(first, signal.SIGSTOP)
-    try:
+    with frozen(first):
         resolve(shared, row, {"n": 1})
         assert heard(hub, jid) == {"n": 1}
         jid, row = ask(hub)
-    finally:
-        os.kill(first, signal.SIGCONT)
     resolve(shared, row, {"n": 2})
     assert heard(hub, jid) == {"n": 2}
 
@@ -126,12 +127,9 @@ def test_a_connection_that_goes_silent_is_replaced(shared, app):
     hub, gateway = shared.deploy(manifest(), app), shared.pids(GATEWAY)
     jid, row = ask(hub)
     [backend] = eventually(lambda: len(pids := sql(shared, BACKENDS)) == 1 and pids)
-    os.kill(int(backend), signal.SIGSTOP)
-    try:
+    with frozen(int(backend)):
         resolve(shared, row, {"n": 1})
         assert heard(hub, jid) == {"n": 1}
-    finally:
-        os.kill(int(backend), signal.SIGCONT)
     assert shared.pids(GATEWAY) == gateway
 
 

@@ -1,14 +1,13 @@
 """The C client with its events, the schema's migrations, and hotmeshctl's commands."""
 
 import json
-import os
-import signal
 import socket
 
 import pytest
 
 from database import new_id
 from harness import ctl, eventually
+from timing import frozen
 
 CONFIG = "postgres = {};"
 OURS = "application_name = 'hotmesh'"
@@ -140,15 +139,14 @@ def test_a_connection_that_ended_while_idle_is_replaced_unnoticed(db):
 def test_a_connection_that_goes_silent_is_given_up(db):
     eventually(lambda: not db.backends(OURS), "there to be no connection")
     client = db.client(timeout_ms=1500)
-    client.op("count")
-    (pid,) = db.backends(OURS)
-    os.kill(pid, signal.SIGSTOP)
-    try:
+
+    def connected():
+        """On a slow machine, that time may be too short for a server that is well."""
+        return client.op("count") == 0 and len(pids := db.backends(OURS)) == 1 and pids
+    with frozen(*eventually(connected)):
         answer = client.op("create", description="x" * 2_000_000)
-    finally:
-        os.kill(pid, signal.SIGCONT)
     assert answer["code"] == 503 and "no answer in time" in answer["message"]
-    assert client.op("count") == 0
+    eventually(lambda: client.op("count") == 0)
 
 
 def test_no_message_shows_a_password():
@@ -270,8 +268,10 @@ def test_hotmeshctl_publishes_its_events(shared):
     redis = shared.redis()
     redis.call("PSUBSCRIBE", "system.escalation.*")
     row = shared.ok("escalation", "create", {"assignee": "u"})
+    # Events are published in the background, so those of an earlier test may still come.
+    own = (message for message in iter(redis.read, None) if row["id"] in message[2])
     for verb in ("created", "claimed"):
-        _, _, channel, text = redis.read()
+        _, _, channel, text = next(own)
         assert channel == json.loads(text)["type"] == f"system.escalation.{row['id']}.{verb}"
         assert json.loads(text)["data"] == row
 

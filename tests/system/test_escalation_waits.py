@@ -7,6 +7,7 @@ import pytest
 from escalating import (GATEWAY, LOG, WITH_POSTGRES, ask, heard, manifest, operate, resolve,
                         resolve_statement, row_of, rows_of, sql)
 from harness import eventually, program
+from timing import drain, timers_held
 
 CONFIG = WITH_POSTGRES + 'limits = { payload = "64KB"; };'
 CANCELLED = {"__escalation_cancelled": True}
@@ -18,16 +19,18 @@ def error_of(hub, jid):
 
 def quiet(system):
     """Waits until the gateway and the engine have dealt with all that has happened."""
-    redis = system.redis()
-    eventually(lambda: sql(system, "SELECT count(*) FROM hmsh_internal.wakes WHERE sent_at IS NULL")
-               == ["0"] and not any(redis.call("XLEN", key)
-                                    for key in redis.call("KEYS", "hmsh:*:inbox")))
+    unsent = "SELECT count(*) FROM hmsh_internal.wakes WHERE sent_at IS NULL"
+    eventually(lambda: sql(system, unsent) == ["0"], "every wake to be sent")
+    drain(system)
 
 
 @pytest.fixture
 def no_gateway(shared):
     """Gives a pair of functions that stop the gateway and start it again."""
-    yield lambda: shared.ok("scale", GATEWAY, 0), lambda: shared.ok("scale", GATEWAY, 1)
+    def stop():
+        quiet(shared)
+        shared.ok("scale", GATEWAY, 0)
+    yield stop, lambda: shared.ok("scale", GATEWAY, 1)
     shared.ok("scale", GATEWAY, 1)
 
 
@@ -195,12 +198,9 @@ def test_an_expired_accumulator_gives_its_collection_even_if_empty(shared, app):
 def test_an_expired_batch_gives_its_items_only_if_asked_to(shared, app, partial):
     block = {"role": "clerk", "batch": ["a", "b"], "partialOnTimeout": partial}
     hub = shared.deploy(manifest(block, sleep="50ms"), app)
-    shared.ok("scale", "time-scout", 0)
-    try:
+    with timers_held(shared):
         jid, row = ask(hub)
         operate(shared, "resolveBatchItem", id=row["id"], itemKey="a", payload={"n": 1})
-    finally:
-        shared.ok("scale", "time-scout", 1)
     if partial:
         value = {"a": {"n": 1}, "$trigger": "timeout"}
         assert heard(hub, jid) == value == row_of(shared, jid, "expired")["resolver_payload"]
@@ -337,12 +337,9 @@ def test_a_wait_that_ends_before_its_row_is_made_leaves_none_pending(shared, app
 
 def test_a_resolve_that_reaches_the_row_before_the_timer_does_wins(shared, app, no_gateway):
     hub, redis = shared.deploy(manifest(sleep="10ms"), app), shared.redis()
-    shared.ok("scale", "time-scout", 0)
-    try:
+    with timers_held(shared):
         jid, row = ask(hub)
         no_gateway[0]()
-    finally:
-        shared.ok("scale", "time-scout", 1)
     eventually(lambda: redis.call("XLEN", LOG), "the timer to ask for expiry")
     assert resolve(shared, row, {"n": 1})["ok"]
     no_gateway[1]()

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from harness import ROOT, eventually
+from timing import drain
 from web import Api, listening
 
 CONFIG = listening('max_body = "64KB";') + """engine = { processes = 1; };
@@ -55,6 +56,7 @@ def test_results_and_refusals_are_hotmeshctls(shared, api, app, at):
     hub, jid = shared.app(app), "a/b ?%41+é<i>"
     job = f"{at}/jobs/{quote(jid, safe='')}"
     assert api.post(f"{at}/start/echo", {"n": 1}, id=jid) == {"jid": jid}
+    drain(shared)  # the job has ended at once, but an engine has yet to set its expiry
     assert api.get(f"{job}/wait") == hub.ok("wait", jid)
     assert api.get(job) == hub.ok("state", jid)
     for command in "status", "describe", "export", "raw":
@@ -137,6 +139,7 @@ def test_waiting_requests_hold_up_nobody(api, at):
 
     api.post(f"{at}/signal/go", {"key": "k", "say": "yes"})
     assert all(wait.answer().json["data"] == {"heard": "yes"} for wait in waits)
+    eventually(lambda: api.call("GET", f"{at}/jobs/r").status == 200, "the run to begin")
     api.post(f"{at}/jobs/r/interrupt", reason="enough")
     failed = run.answer()
     assert (failed.status, failed.json["error"]) == (200, {"code": 410, "message": "enough"})
@@ -244,6 +247,7 @@ def test_every_route_answers_as_openapi_says(api, app, at):
     for target in re.findall(r'"\$ref": "#/components/(\w+)/(\w+)"', json.dumps(document)):
         assert target[1] in document["components"][target[0]]
     api.post(f"{at}/run/echo", id="j")
+    eventually(lambda: api.call("GET", "/readyz").status == 200)
 
     names = {"app": app, "job": "j", "topic": "echo", "version": "1", "id": "0-1",
              "operation": "count", "file": "index.html"}

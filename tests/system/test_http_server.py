@@ -5,15 +5,16 @@ import signal
 import socket
 import ssl
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
-from harness import PATIENCE, eventually, free_port
-from web import Api, listening
+from harness import PATIENCE, eventually
+from timing import frozen
+from web import Api, listening, reserved_port
 
 ONE_ENGINE = "engine = { processes = 1; };\n"
-SETTINGS = 'max_connections = 8; idle_timeout = "1s"; max_body = "1KB";'
+SETTINGS = 'max_connections = 8; max_body = "1KB";'
 CONFIG = listening(SETTINGS) + ONE_ENGINE
 
 MANIFEST = """
@@ -51,7 +52,10 @@ def wait_for_listener(system, job):
     eventually(lambda: redis.call("PUBSUB", "CHANNELS", "*" + job.split("/")[-1]), "a waiter")
 
 
-def test_idle_and_dawdling_connections_are_closed_but_not_one_that_waits(api, job):
+def test_idle_and_dawdling_connections_are_closed_but_not_one_that_waits(new_system):
+    system = new_system(listening('idle_timeout = "1s";') + ONE_ENGINE).start()
+    system.deploy(MANIFEST, "one").ok("start", "hold", {}, "--id", "j")
+    api, job = Api.of(system), "/v1/apps/one/jobs/j"
     wait = api.send("GET", f"{job}/wait")
     with connect(api) as silent, connect(api) as slow:
         def send_more():
@@ -62,7 +66,7 @@ def test_idle_and_dawdling_connections_are_closed_but_not_one_that_waits(api, jo
         slow.send(b"GET /healthz HTTP/1.1\r\nX-Slow: ")
         eventually(send_more, "the slow connection to be closed")
         assert silent.recv(1) == b""
-    api.post(f"{job}/interrupt")
+    system.ok("interrupt", "j")
     assert wait.answer().json["error"]["code"] == 410
 
 
@@ -74,9 +78,12 @@ def test_a_body_with_no_declared_length_is_capped_too(api):
     connection.close()
 
 
-def test_waits_leave_room_for_others_and_a_hang_up_frees_theirs(api, app, job):
+def test_waits_leave_room_for_others_and_a_hang_up_frees_theirs(shared, api, app, job):
     streams = [api.stream(f"/v1/apps/{app}/events") for _ in range(4)]
     calls = [api.send("GET", f"{job}/wait"), api.send("POST", f"/v1/apps/{app}/run/hold")]
+    # Both must be in before a probe is, or it might take the last place.
+    wait_for_listener(shared, job)
+    eventually(lambda: len(shared.app(app).ok("jobs")["jobs"]) == 2, "the run to begin")
 
     def is_full():
         return api.call("GET", f"{job}/wait", timeout=0).status == 503
@@ -90,15 +97,6 @@ def test_waits_leave_room_for_others_and_a_hang_up_frees_theirs(api, app, job):
     for stream in streams:
         stream.close()
     eventually(lambda: not is_full(), "the streams' end to be noticed")
-
-
-@contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_silent_redis_holds_up_only_those_who_need_it(shared, api, app, job):
@@ -125,6 +123,7 @@ def test_waits_and_streams_outlive_redis_and_other_requests_are_refused(new_syst
 
     system.server.start()
     assert events.next() == ("ready", {})
+    system.wait_ready()
     api.post(f"{job}/interrupt")
     assert wait.answer().json["error"]["code"] == 410
     assert events.next()[0] == "ended"
@@ -156,6 +155,7 @@ def test_a_reload_keeps_the_socket_and_the_sessions(shared, api, app, job):
 
     held = [api.send("GET", f"{job}/wait"), api.send("POST", f"/v1/apps/{app}/run/hold", id="r")]
     wait_for_listener(shared, job)
+    eventually(lambda: shared.app(app).ctl("status", "r").status == 0, "the run to begin")
     (shared.folder / "data/http.token").unlink()
     shared.supervisor.send_signal(signal.SIGHUP)
     eventually(lambda: browser.get("/v1/me") and shared.pids("http")[0] != old, "a new process")
@@ -166,7 +166,7 @@ def test_a_reload_keeps_the_socket_and_the_sessions(shared, api, app, job):
 
 
 def test_tls_serves_and_a_bad_certificate_changes_nothing(new_system):
-    port = free_port()
+    port = reserved_port()
     system = new_system(listening('certificate = "c.pem"; key = "k.pem";', port) + ONE_ENGINE)
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                     "ec_paramgen_curve:P-256", "-nodes", "-keyout", "k.pem", "-out", "c.pem",

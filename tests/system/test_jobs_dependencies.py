@@ -2,6 +2,7 @@
 
 from flows import Listener, rule
 from harness import eventually
+from timing import drain
 
 HAS_CHILD = "{ '@pipe': [ [ '{t.output.data.child}', 1, 0 ], [ '{@conditional.ternary}' ] ] }"
 
@@ -120,7 +121,7 @@ def test_an_origin_that_expires_takes_its_dependents_with_it(flow):
     start(hub, "beside", adjacent="origin", keep=0)
     start(hub, "grandchild", parent="tied", keep=0)
     hub.waits("running")
-    hub.result("grandchild")
+    drain(hub.system)  # those that ended in their triggers have then been announced
     listener = Listener(hub, "done")
     hub.ok("signal", "release", {"id": "origin"})
 

@@ -131,7 +131,7 @@ def test_retention_is_the_first_that_is_set(flow, by_interrupt, by_start, by_gra
 def test_a_job_that_ends_in_its_trigger_is_kept_as_its_graph_says(flow):
     hub = flow(KEPT)
     hub.ok("run", "go", {"keep": 300}, "--id", "j")
-    assert hub.kept_for("j") == 300
+    assert eventually(lambda: hub.kept_for("j")) == 300
 
 
 def test_retention_begins_at_the_end_and_then_frees_the_id(flow):

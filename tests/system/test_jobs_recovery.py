@@ -4,6 +4,7 @@ import pytest
 
 from flows import rule
 from harness import program
+from timing import timers_held
 
 CONFIG = "partitions = 2;"
 
@@ -150,6 +151,7 @@ def test_an_await_that_is_retried_starts_a_new_child(flow, payload):
 def test_an_await_that_times_out_cancels_its_child(flow):
     hub = flow(single("timeout: 50ms", kind="await", topic="child"), CHILD % "")
     hub.start("j", {"child": "slow"})
+    hub.becomes("slow", "interrupted")
     assert (hub.failure("j")["code"], hub.failure("slow")["code"]) == (504, 410)
 
 
@@ -200,9 +202,10 @@ def test_cancel_withdraws_a_queued_task_and_undoes_the_rest(flow):
     hub.start("j")
     succeed(hub, "a")
     hub.waits_for("j", "worker on b")
-    assert hub.ok("cancel", "j", "--reason", "changed my mind") == {"jid": "j"}
-    assert hub.worker("b").backlog() == 0
-    hub.worker("undo").take(timeout=8).reply()  # sooner than the grace that a running task has
+    with timers_held(hub.system):  # so it does not wait out the grace that a running task has
+        assert hub.ok("cancel", "j", "--reason", "changed my mind") == {"jid": "j"}
+        assert hub.worker("b").backlog() == 0
+        hub.worker("undo").take().reply()
     assert hub.failure("j") == {"code": 410, "message": "changed my mind"}
     assert hub.ctl("cancel", "j").error["code"] == 409
     assert hub.ctl("cancel", "nobody").error["code"] == 404
@@ -213,10 +216,11 @@ def test_a_running_task_that_succeeds_after_cancel_is_undone_too(flow):
     hub.start("j")
     succeed(hub, "a")
     running = hub.worker("b").take()
-    hub.ok("cancel", "j")
-    assert hub.ok("describe", "j")["phase"] == "cancelling"
-    running.reply({"did": "b"})
-    undo(hub, "b", "a")
+    with timers_held(hub.system):
+        hub.ok("cancel", "j")
+        assert hub.ok("describe", "j")["phase"] == "cancelling"
+        running.reply({"did": "b"})
+        undo(hub, "b", "a")
     assert hub.failure("j")["code"] == 410
     assert hub.worker("last").backlog() == 0
 
@@ -232,8 +236,9 @@ def test_a_command_that_is_told_to_stop_still_says_that_it_succeeded(flow, share
     hub.start("j")
     succeed(hub, "a")
     shared.wait_log("started b", "spawned.log")
-    hub.ok("cancel", "j")
-    undo(hub, "b", "a")
+    with timers_held(shared):
+        hub.ok("cancel", "j")
+        undo(hub, "b", "a")
     assert hub.failure("j")["code"] == 410
     worker.terminate()
 
@@ -259,7 +264,10 @@ def test_a_graphs_timeout_cancels_the_job_with_504(flow):
           wait: { type: hook, sleep: 1h }
         transitions: { t: [ { to: a }, { to: wait } ] }
         """, "subscribes: quick\nactivities: { q: { type: trigger, job: { maps: { v: 1 } } } }")
-    hub.start("j")
+    with timers_held(hub.system):
+        hub.start("j")
+        hub.waits_for("j", "timer")
+        hub.waits("j", 1)
     task = hub.worker("undo").take()
     assert task.data == {"input": {}, "output": {"v": 1}}
     task.reply()

@@ -30,6 +30,7 @@ def test_a_task_that_was_left_open_is_answered_with_reply(flow):
     hub.start("j")
     task = hub.worker("work").take()
     task.reply({"v": 0}, "pending", 202)
+    eventually(lambda: hub.ok("state", "j")["data"] == {"v": 0})  # `reply` could overtake it
     for n in (1, 2):
         hub.ok("reply", task.metadata, {"v": n}, "--status", "pending", "--code", "202")
         eventually(lambda: hub.ok("state", "j")["data"] == {"v": n})

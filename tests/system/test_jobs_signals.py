@@ -201,8 +201,9 @@ def test_no_timer_is_early(flow):
 
 def test_a_timer_outlives_the_whole_system(system, app):
     hub = Flow(system, app).deploy(GATED)
-    listen(hub, "j", sleep=0.5)
-    eventually(lambda: hub.state("j") == "done" or hub.waits("j")[0]["activity"] == "hear")
+    system.ok("scale", "time-scout", 0)  # until the next start
+    listen(hub, "j", sleep=0.01)
+    hub.waits_for("j", "timer")
     system.stop()
     system.start()
     assert "timestamp" in hub.result("j")["got"]

@@ -88,7 +88,7 @@ def test_no_limit_is_exceeded_no_slot_leaks_and_no_tick_is_doubled(new_system):
 
     def at_rest():
         hands.answer_some()
-        return not home.redis().call("KEYS", "*:line:*") and not any(
+        return not hands.worker.redis.call("KEYS", "*:line:*") and not any(
             home.ok("jobs", "--topic", topic, "--state", "running")["jobs"]
             for topic in ("jobs", "tasks", "parents"))
 

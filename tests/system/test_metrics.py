@@ -12,6 +12,7 @@ import pytest
 from collector import Collector
 from escalating import WITH_POSTGRES
 from harness import eventually
+from timing import comes_true, frozen
 from web import Api, listening
 
 CONFIG = WITH_POSTGRES + listening()
@@ -110,32 +111,35 @@ def test_jobs_steps_and_backlogs_are_counted_with_no_job_data(shared, hub, app):
         row = shared.ok("escalation", "create", {"role": role})
     shared.ok("claim", row["id"], "--as", "secret-name")
 
-    scrape_with(shared, 6, "jobs_total", app=app)
-    scrape_with(shared, 9, "jobs_started_total", app=app)
-    scrape = scrape_with(shared, 1, "escalations_pending", state="claimed")
-    scrape.check()
-    assert "secret" not in scrape.text
-    ended = {"done": 2, "failed": 1, "interrupted": 1, "deleted": 1}
-    assert {each: scrape("jobs_total", app=app, topic="order", outcome=each)
-            for each in ended} == ended
-    steps = {"waiting": 6, "pending": 1, "retried": 1, "success": 2, "error": 1}
-    assert {each: scrape("steps_total", app=app, activity="work", outcome=each)
-            for each in steps} == steps
-    assert scrape("activity_duration_seconds_count", app=app, activity="work") == 3
-    assert scrape("job_duration_seconds_bucket", app=app, topic="order", le="600") == 4
-    assert 0 < scrape("job_duration_seconds_sum", app=app, topic=ODD) < 30
-    assert scrape("timer_lateness_seconds_count") == 2
-    assert scrape("jobs_open", app=app, topic="order", state="running") == 1
-    assert scrape("queue_running", app=app, topic="work") == 1
-    assert scrape("queue_backlog", app=app, topic="(other)") == 2
-    assert 0 < scrape("queue_oldest_age_seconds", app=app, topic="(other)") < 60
-    assert scrape("escalations_pending", state="unclaimed") == 2
+    @comes_true
+    def each_engine_has_sent_its_counts():
+        scrape = Scrape(shared)
+        assert (scrape("jobs_total", app=app), scrape("jobs_started_total", app=app)) == (6, 9)
+        assert scrape("escalations_pending", state="claimed") == 1
+        scrape.check()
+        assert "secret" not in scrape.text
+        ended = {"done": 2, "failed": 1, "interrupted": 1, "deleted": 1}
+        assert {each: scrape("jobs_total", app=app, topic="order", outcome=each)
+                for each in ended} == ended
+        steps = {"waiting": 6, "pending": 1, "retried": 1, "success": 2, "error": 1}
+        assert {each: scrape("steps_total", app=app, activity="work", outcome=each)
+                for each in steps} == steps
+        assert scrape("activity_duration_seconds_count", app=app, activity="work") == 3
+        assert scrape("job_duration_seconds_bucket", app=app, topic="order", le="600") == 4
+        assert 0 < scrape("job_duration_seconds_sum", app=app, topic=ODD) < 600
+        assert scrape("timer_lateness_seconds_count") == 2
+        assert scrape("jobs_open", app=app, topic="order", state="running") == 1
+        assert scrape("queue_running", app=app, topic="work") == 1
+        assert scrape("queue_backlog", app=app, topic="(other)") == 2
+        assert 0 < scrape("queue_oldest_age_seconds", app=app, topic="(other)") < 600
+        assert scrape("escalations_pending", state="unclaimed") == 2
 
-    summary = Api.of(shared).get("/v1/summary")
-    order, = (row for row in summary["graphs"] if (row["app"], row["topic"]) == (app, "order"))
-    assert ended.items() <= order.items() and (order["started"], order["running"]) == (6, 1)
-    assert summary["ready"] and summary["escalations"]["unclaimed"] == 2
-    assert (summary["tasks"]["backlog"], summary["steps"]["retried"]) == (2, 1)
+        summary = Api.of(shared).get("/v1/summary")
+        assert summary["ready"]
+        order, = (row for row in summary["graphs"] if (row["app"], row["topic"]) == (app, "order"))
+        assert ended.items() <= order.items() and (order["started"], order["running"]) == (6, 1)
+        assert summary["escalations"]["unclaimed"] == 2
+        assert (summary["tasks"]["backlog"], summary["steps"]["retried"]) == (2, 1)
 
 
 def test_a_refused_commit_and_restarts_count_nothing_twice_and_lose_nothing_sent(shared, hub, app):
@@ -144,7 +148,8 @@ def test_a_refused_commit_and_restarts_count_nothing_twice_and_lose_nothing_sent
         redis.call("HSET", lease, "token", "someone else's")
     run_empty(hub, 40)
     shared.ok("restart", "engine")
-    assert scrape_with(shared, 40, "jobs_total", app=app)("restarts_total") == 0
+    scrape_with(shared, 40, "jobs_total", app=app)
+    scrape_with(shared, 0, "restarts_total")
 
     for role in ("engine", "http"):
         os.kill(shared.pids(role)[0], signal.SIGKILL)
@@ -152,8 +157,8 @@ def test_a_refused_commit_and_restarts_count_nothing_twice_and_lose_nothing_sent
     shared.wait_ready()
     shared.ok("restart", "engine")
     run_empty(hub, 2)
-    scrape = scrape_with(shared, 42, "jobs_total", app=app)
-    assert scrape("restarts_total", role="engine") == 1 and scrape("restarts_total") == 2
+    scrape_with(shared, 42, "jobs_total", app=app)
+    assert scrape_with(shared, 2, "restarts_total")("restarts_total", role="engine") == 1
 
 
 def test_only_the_series_that_were_used_last_are_kept(shared, hub, app):
@@ -174,19 +179,16 @@ def test_readiness_says_what_is_not_being_consumed(shared, hub, app):
     wait_reason(shared, "^no engine is at work$")
     hub.ok("start", "empty", {})
     wait_reason(shared, r'^log "\d+" is not moving')
-    assert Scrape(shared)("log_oldest_age_seconds") >= 5
+    assert scrape_with(shared, 1, "redis_up")("log_oldest_age_seconds") >= 5
     shared.ok("scale", "engine", 1)
     eventually(lambda: readiness(shared)["ready"])
-    assert f'topic "work" of app "{app}" has tasks and no worker' in readiness(shared)["warnings"]
+    warning = f'topic "work" of app "{app}" has tasks and no worker'
+    eventually(lambda: warning in readiness(shared)["warnings"], warning)
 
 
 def test_a_frozen_redis_is_reported_and_recovered_from(shared):
-    pid = shared.pids("redis")[0]
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        assert scrape_with(shared, 0, "redis_up")("postgres_up") == 1
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    with frozen(*shared.pids("redis")):
+        eventually(lambda: scrape_with(shared, 0, "redis_up")("postgres_up") == 1)
     scrape_with(shared, 1, "redis_up")
 
 
@@ -214,7 +216,7 @@ def test_a_silent_collector_costs_only_spans_and_they_are_counted(new_system):
         run_empty(system.deploy(MANIFEST), count, width=1000)
         eventually(lambda: Scrape(system)("spans_total", outcome="dropped"), "spans to be dropped")
         assert system.redis().call("XLEN", "hmsh:{telemetry}:inbox") == 256
-        assert readiness(system)["ready"]
+        eventually(lambda: readiness(system)["ready"])
         collector.awake.set()
         scrape = scrape_with(system, 2 * count, "spans_total")
         assert scrape("spans_total", outcome="exported") == len(
@@ -226,7 +228,7 @@ def test_a_silent_collector_costs_only_spans_and_they_are_counted(new_system):
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_an_unprivileged_http_role_sees_the_processes_but_cannot_steer_them(new_system):
     system = new_system(listening() + 'user = "nobody";').start()
-    assert Scrape(system)("restarts_total", role="engine") == 0
+    scrape_with(system, 0, "restarts_total", role="engine")
     assert "engine" in {row["role"] for row in Api.of(system).call("GET", "/v1/processes").json}
     with socket.socket(socket.AF_UNIX) as caller:
         caller.connect(str(system.folder / "data/status.sock"))

@@ -13,6 +13,7 @@ from escalating import resolve, row_of, rows_of
 from flows import Flow
 from harness import System, eventually
 from ordering import EXAMPLE, start_example
+from workflow_rig import skip_ahead
 
 BAREST = Path(__file__).with_name("order_flow.yaml")
 RESERVED, RELEASED = ["reserved cup", "reserved pot"], ["released cup", "released pot"]
@@ -79,8 +80,10 @@ def test_a_flaky_charge_is_tried_again(shop):
 
 
 def test_a_hung_charge_times_out_and_is_tried_again(shop):
-    shop.use("hasty", ("timeout: 30s", "timeout: 2s"))
     shop.place("hung", "slow")
+    shop.waits_for("hung", "join with charge")
+    eventually(lambda: any(queue["running"] for queue in shop.ok("queues")), "the charge to hang")
+    skip_ahead(shop.system, '"hung"', "deadline")
     shop.answer("hung", True)
     shop.ships("hung")
     eventually(lambda: not any(queue["running"] for queue in shop.ok("queues")),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import eventually
 from load import CONFIG, prepare
 
 SECRET = "s3cr:t@/%"
@@ -13,7 +14,7 @@ def works(system):
     system.ok("start", "parked", {}, "--id", "p")
     system.ok("signal", "wake", {"id": "p", "by": "me"})
     assert system.ok("wait", "p")["data"]["by"] == "me"
-    assert len(system.ok("rollcall")) == 4
+    eventually(lambda: len(system.ok("rollcall")) == 4, "all to answer a roll call")
 
 
 def reached_by(system, url):

@@ -116,7 +116,8 @@ def test_an_event_that_crashes_the_engine_holds_its_own_job_until_retry(fragile)
     tell("ill", "end", last=True)
     assert hub.result("ill") == {"heard": "1 toadstool 2 3 4 5 6 7 8 9 end"}
     assert hub.system.ps("engine")[0]["restarts"] <= 5
-    assert hub.ok("doctor")["warnings"] == [] and not hub.system.redis().call("KEYS", "*crashes")
+    eventually(lambda: not hub.system.redis().call("KEYS", "*crashes"))
+    eventually(lambda: hub.ok("doctor")["warnings"] == [])
 
 
 @crashes

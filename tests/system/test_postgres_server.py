@@ -19,7 +19,7 @@ def test_an_empty_file_starts_everything_even_after_a_first_start_was_cut_short(
     system = new_system()
     system.conf.write_text("")
     system.start(wait=False)
-    eventually((system.folder / "hotmesh-data/postgres/data.new/PG_VERSION").exists)
+    eventually(lambda: any(system.folder.glob("hotmesh-data/postgres/data*/PG_VERSION")))
     system.kill()
     system.start()
     assert {row["role"] for row in system.ps()} == ROLES

@@ -43,7 +43,7 @@ def test_signals_that_race_timeouts_and_interrupts_are_each_accounted_for(new_sy
         ended, brief = stream.ended(), wave % 4 != 0
         ids = [stream.feed(1, sleep=n / 500 + 0.001 if brief else 60)[0] for n in range(20)]
         eventually(lambda: stream.ended() > ended if brief
-                   else system.ctl("state", ids[0]).status == 0)
+                   else system.ctl("state", ids[-1]).status == 0)
         strike(ids)
         eventually(lambda: stream.ended() == stream.fed, "the wave to end")
     assert {code for sender in senders for code in sender.codes()} == {0}

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from flows import Flow, seconds
+from flows import Flow
 from harness import eventually
 from scheduled import EVERY_SECOND, ticks
+from timing import drain
 
 RARELY = "0 0 29 2 1"
 
@@ -36,6 +37,7 @@ def test_each_overlap_treats_a_tick_that_finds_a_job_running_in_its_own_way(shar
     eventually(lambda: row(skip)["skipped"] and row(queue)["queued"] and len(ticks(allow)) > 1)
     for hub in hubs:
         assert hub.ok("schedule", "pause", "go")[0]["next"] is None
+    drain(shared)
     assert len(ticks(skip)) == len(ticks(queue)) == 1
     assert row(skip)["queued"] == row(queue)["skipped"] == 0
 
@@ -135,8 +137,8 @@ def test_downtime_and_both_changes_of_the_clocks(new_system, monkeypatch):
     system = new_system()
     monkeypatch.setenv("TZDIR", str(system.folder / "zones"))
     system.start()
-    for _ in range(3):  # on a busy machine, the change may come before the schedules do
-        change = int(time.time()) + 3
+    for lead in (3, 6, 20):  # on a busy machine, the change may come before the schedules do
+        change = int(time.time()) + lead
         system.write("zones/Forward", zone_file(change, 0, 3600))
         system.write("zones/Back", zone_file(change, 0, -2))
         crons = {"Forward": time.strftime("%S %M %H * * *", time.gmtime(change + 1800)),
@@ -146,7 +148,8 @@ def test_downtime_and_both_changes_of_the_clocks(new_system, monkeypatch):
             subscribes: {zone}
             schedule: {{ cron: '{cron}', timezone: {zone}, overlap: allow }}
             activities: {{ t{zone}: {{ type: trigger }} }}""" for zone, cron in crons.items()))
-        if all(seconds(each["next"]) <= change for each in hub.ok("schedule", "list")):
+        drain(system)
+        if time.time() < change - 1:
             break
     eventually(lambda: ticks(hub, "Back"))
     system.stop()

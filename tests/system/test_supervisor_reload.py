@@ -173,6 +173,7 @@ def test_restart_replaces_the_processes_of_one_name(working):
 
 def test_reloads_and_rescalings_under_load_lose_no_job_and_run_no_task_twice(working):
     system = working(COUNTED)
+    system.ok("scale", "time-scout", 0)  # or it would take the tasks of a worker that is starved
     jobs = []
 
     def feed(count):

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from harness import ROOT, alive, descendants, eventually, program
+from timing import timers_held
 from worker_rig import HOLD, PUPPET, ROSTER, as_dict, manifest
 
 CONFIG = 'reclaim_delay = "1s"; limits = { payload = "64KB"; };'
@@ -152,14 +153,16 @@ def test_stops_under_load_lose_no_job_and_run_no_task_twice(shop):
     command = f'echo "$HOTMESH_JOB" >>{shop.app}.ran; cat'
     ran = shop.system.write(f"{shop.app}.ran", "")
     shop.hub.text("start", "go", "--batch", "-", stdin="{}\n" * 200)
-    for _ in range(5):
-        size = ran.stat().st_size
-        worker = shop.worker(command, "--concurrency", 4)
-        eventually(lambda: ran.stat().st_size > size or not shop.redis.call("XLEN", shop.queue))
-        worker.terminate()
-        worker.wait(30)
-    shop.worker(command, "--concurrency", 4)
-    eventually(lambda: len(shop.hub.ok("jobs", "--state", "done", "--limit", 500)["jobs"]) == 200)
+    with timers_held(shop.system):  # or a worker that is starved would lose its tasks
+        for _ in range(5):
+            size = ran.stat().st_size
+            worker = shop.worker(command, "--concurrency", 4)
+            eventually(lambda: ran.stat().st_size > size or not shop.redis.call("XLEN", shop.queue))
+            worker.terminate()
+            worker.wait(30)
+        shop.worker(command, "--concurrency", 4)
+        done = ("jobs", "--state", "done", "--limit", 500)
+        eventually(lambda: len(shop.hub.ok(*done)["jobs"]) == 200)
     lines = ran.read_text().split()
     assert len(lines) == len(set(lines)) == 200
 

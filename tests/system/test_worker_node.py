@@ -5,8 +5,6 @@ import pytest
 from harness import ROOT, eventually
 from worker_rig import manifest
 
-CONFIG = 'reclaim_delay = "2s";'
-
 
 def start_worker(system, app, log):
     worker = system.spawn("node", ROOT / "tests/node/worker.js", system.redis_socket(), app,
@@ -45,6 +43,9 @@ def test_its_task_is_redone_when_it_is_killed(shared, app):
     shared.wait_log("started held", "victim.log")
     victim.kill()
     victim.wait()
+    redis, queue = shared.redis(), f"hmsh:{app}:x:work"
+    [(entry, holder, _, _)] = redis.call("XPENDING", queue, "WORKER", "-", "+", 9)
+    redis.call("XCLAIM", queue, "WORKER", holder, 0, entry, "IDLE", 3600000, "JUSTID")  # an hour on
     shared.write("held", "")
     start_worker(shared, app, "heir.log")
     assert hub.ok("wait", "held")["data"] == {"n": 2, "attempt": 1}

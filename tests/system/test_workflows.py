@@ -11,6 +11,7 @@ import pytest
 from escalating import WITH_POSTGRES, operate, resolve, row_of, rows_of
 from flows import seconds
 from harness import ctl, eventually
+from timing import timers_held
 from web import Api, listening
 from workflow_rig import (ECHO, ENV, QUICKLY, VARIABLES, entry, open_runs, outcome, python, run,
                           skip_ahead, start, timers)
@@ -109,11 +110,13 @@ def test_an_activity_inherits_the_policy_and_out_of_retries_is_598(hub):
 def test_retries_wait_5_25_and_120_seconds_by_default(hub):
     worker, jid = hub.worker("slowly"), begin(hub, "return flow.activity('slowly').result()")
     for pause in (5, 25, 120):
-        worker.take().fail()
-        [(_, _, due)] = eventually(lambda: timers(hub.system, jid))
-        assert due / 1000 - seconds(hub.ok("state", jid)["metadata"]["ju"]) == pytest.approx(
-            pause, abs=0.01)
-        skip_ahead(hub.system, jid)
+        task = worker.take()
+        with timers_held(hub.system):
+            task.fail()
+            [(_, _, due)] = eventually(lambda: timers(hub.system, jid))
+            assert due / 1000 - seconds(hub.ok("state", jid)["metadata"]["ju"]) == pytest.approx(
+                pause, abs=0.01)
+            skip_ahead(hub.system, jid)
     worker.take().reply({"at": "last"})
     assert outcome(hub, jid) == {"at": "last"}
 
@@ -179,9 +182,10 @@ def test_a_condition_gives_its_signal_or_times_out(hub):
 
 
 def test_signals_are_app_wide_and_early_ones_queue_until_they_expire(hub):
+    before = len(hub.ok("dead-letters"))
     hub.ok("notify", "q", '"stale"', "--expire", "1ms")
     play(hub, "flow.signal('q', 'brief', expire='1ms')")
-    eventually(lambda: len(hub.ok("dead-letters")) == 2)
+    eventually(lambda: len(hub.ok("dead-letters")) == before + 2)
     hub.ok("notify", "q", '"one"')
     play(hub, "flow.signal('q', 'two'); flow.signal('q', 'three')")
     assert play(hub, "return [flow.condition('q').result() for _ in range(3)]") == [
@@ -483,7 +487,7 @@ def test_a_divergent_job_is_stuck_commits_nothing_and_resumes_once_fixed(hub, pa
 
     source.write_text("return 0")
     hub.ctl("retry", jid)
-    eventually(lambda: "now the function returns before it" in hub.ok("describe", jid)["stuck"])
+    eventually(lambda: "now the function returns before it" in hub.text("describe", jid).out)
     source.write_text(OLD)
     assert outcome(hub, jid) == "paid"
 

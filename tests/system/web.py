@@ -8,12 +8,23 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from harness import PATIENCE, Json, System, free_port
+from harness import PATIENCE, Json, System
+
+_reservations: list[socket.socket] = []
+
+
+def reserved_port() -> int:
+    """One that the kernel gives to nobody else, though its server may start minutes from now. A
+    socket that is only bound does not keep a server from listening there."""
+    _reservations.append(held := socket.socket())
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    return int(held.getsockname()[1])
 
 
 def listening(settings: str = "", port: int = 0, host: str = "127.0.0.1") -> str:
     """The `http` setting."""
-    return f'http = {{ listen = "{host}:{port or free_port()}"; {settings} }};\n'
+    return f'http = {{ listen = "{host}:{port or reserved_port()}"; {settings} }};\n'
 
 
 @dataclass

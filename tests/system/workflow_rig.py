@@ -67,7 +67,8 @@ def timers(system: System, jid: str) -> list[tuple[str, str, float]]:
     return found
 
 
-def skip_ahead(system: System, jid: str) -> None:
-    """Makes the job's timers due now."""
+def skip_ahead(system: System, jid: str, kind: str = "") -> None:
+    """Makes the job's timers, or those of one kind, due now."""
     for key, member, _ in timers(system, jid):
-        system.redis().call("ZADD", key, "XX", 0, member)
+        if member.startswith(kind):
+            system.redis().call("ZADD", key, "XX", 0, member)
