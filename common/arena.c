@@ -1,6 +1,5 @@
 #include "common/arena.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #ifdef __has_feature
@@ -88,23 +87,6 @@ hm_str hm_arena_copy(hm_arena *arena, hm_str str)
     memcpy(copy, str.ptr, str.len);
     copy[str.len] = '\0';
     return (hm_str){ copy, str.len };
-}
-
-hm_str hm_arena_printf(hm_arena *arena, const char *fmt, ...)
-{
-    va_list args;
-
-    va_start(args, fmt);
-    int length = vsnprintf(NULL, 0, fmt, args);
-    va_end(args);
-    if (length < 0)
-        abort();
-
-    char *text = hm_arena_alloc(arena, (size_t)length + 1);
-    va_start(args, fmt);
-    vsnprintf(text, (size_t)length + 1, fmt, args);
-    va_end(args);
-    return (hm_str){ text, (size_t)length };
 }
 
 void hm_arena_reset(hm_arena *arena)

@@ -21,9 +21,8 @@ void *hm_arena_calloc(hm_arena *arena, size_t count, size_t size) __attribute__(
 #define HM_NEW(arena, type) ((type *)hm_arena_calloc(arena, 1, sizeof(type)))
 #define HM_NEW_ARRAY(arena, type, count) ((type *)hm_arena_calloc(arena, count, sizeof(type)))
 
-/* These two end their result with a NUL. A copy of no string is no string. */
+/* The copy ends with a NUL. A copy of no string is no string. */
 hm_str hm_arena_copy(hm_arena *arena, hm_str str);
-hm_str hm_arena_printf(hm_arena *arena, const char *fmt, ...) HM_PRINTF(2, 3);
 
 /* Takes everything back, and keeps one block for the next round. */
 void hm_arena_reset(hm_arena *arena);

@@ -87,6 +87,23 @@ int hm_str_compare(hm_str a, hm_str b)
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
+bool hm_str_has(hm_str str, const char *part)
+{
+    return str.ptr && memmem(str.ptr, str.len, part, strlen(part));
+}
+
+bool hm_fits_in_keys(hm_str name)
+{
+    for (size_t i = 0; i < name.len; i++) {
+        char c = name.ptr[i];
+
+        if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9') &&
+            c != '-')
+            return false;
+    }
+    return true;
+}
+
 hm_str hm_str_cut(hm_str *rest, char separator)
 {
     hm_str head = *rest;

@@ -80,6 +80,11 @@ char *hm_str_dup(hm_str str) __attribute__((returns_nonnull));
 
 int hm_str_compare(hm_str a, hm_str b);
 
+bool hm_str_has(hm_str str, const char *part);
+
+/* Whether the name of an app or a namespace has only ASCII letters, digits and "-". */
+bool hm_fits_in_keys(hm_str name);
+
 /* Returns what precedes the first separator and leaves the rest in *rest, or none without one. */
 hm_str hm_str_cut(hm_str *rest, char separator);
 

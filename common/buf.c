@@ -47,21 +47,39 @@ void hm_buf_utf8(hm_buf *buf, uint32_t code_point)
         hm_buf_putc(buf, (char)(0x80 | (code_point >> (6 * tail) & 0x3F)));
 }
 
+static void HM_PRINTF(2, 0) add_formatted(hm_buf *buf, const char *fmt, va_list args)
+{
+    va_list trial;
+
+    va_copy(trial, args);
+    int length = vsnprintf(NULL, 0, fmt, trial);
+    va_end(trial);
+    if (length < 0)
+        abort();
+
+    hm_buf_grow(buf, (size_t)length);
+    vsnprintf(buf->ptr + buf->len, (size_t)length + 1, fmt, args);
+    buf->len += (size_t)length;
+}
+
 void hm_buf_printf(hm_buf *buf, const char *fmt, ...)
 {
     va_list args;
 
     va_start(args, fmt);
-    int length = vsnprintf(NULL, 0, fmt, args);
+    add_formatted(buf, fmt, args);
     va_end(args);
-    if (length < 0)
-        abort();
+}
 
-    hm_buf_grow(buf, (size_t)length);
+hm_str hm_arena_printf(hm_arena *arena, const char *fmt, ...)
+{
+    hm_buf text = { .arena = arena };
+    va_list args;
+
     va_start(args, fmt);
-    vsnprintf(buf->ptr + buf->len, (size_t)length + 1, fmt, args);
+    add_formatted(&text, fmt, args);
     va_end(args);
-    buf->len += (size_t)length;
+    return hm_buf_str(&text);
 }
 
 void hm_buf_vjoin(hm_buf *buf, hm_str pattern, va_list *args)

@@ -47,6 +47,9 @@ void hm_buf_int(hm_buf *buf, int64_t value);
 void hm_buf_utf8(hm_buf *buf, uint32_t code_point);
 void hm_buf_printf(hm_buf *buf, const char *fmt, ...) HM_PRINTF(2, 3);
 
+/* The same, as a new string that ends with a NUL. */
+hm_str hm_arena_printf(hm_arena *arena, const char *fmt, ...) HM_PRINTF(2, 3);
+
 /*
  * A quick printf for names and keys, which is safe for any byte. It knows only %s (a C string),
  * %S (an hm_str) and %I (an int64_t).

@@ -44,25 +44,26 @@ libcore_la_SOURCES += \
 	engine/step/compensate.c \
 	engine/step/cycle.c \
 	engine/step/data.c \
+	engine/step/dependents.c \
 	engine/step/draft.c engine/step/draft.h \
 	engine/step/each.c engine/step/each.h \
 	engine/step/entity.c \
 	engine/step/escalation.c \
 	engine/step/event.c engine/step/event.h \
-	engine/step/flow.c \
-	engine/step/hook.c \
+	engine/step/flow.c engine/step/flow.h \
+	engine/step/hook.c engine/step/hook.h \
 	engine/step/interrupt.c \
 	engine/step/job.c engine/step/job.h \
 	engine/step/join.c engine/step/join.h \
 	engine/step/journal.c engine/step/journal.h \
-	engine/step/life.c \
-	engine/step/limit.c \
+	engine/step/life.c engine/step/life.h \
+	engine/step/limit.c engine/step/limit.h \
 	engine/step/open.c \
 	engine/step/permit.c engine/step/permit.h \
 	engine/step/record.c engine/step/record.h \
 	engine/step/reopen.c \
 	engine/step/schedule.c \
-	engine/step/scope.c \
+	engine/step/scope.c engine/step/scope.h \
 	engine/step/signal.c \
 	engine/step/stats.c engine/step/stats.h \
 	engine/step/step.c engine/step/step.h \
@@ -70,11 +71,13 @@ libcore_la_SOURCES += \
 	engine/step/symbols.c engine/step/symbols.h \
 	engine/step/trace.c engine/step/trace.h \
 	engine/step/trigger.c \
-	engine/step/try.c \
+	engine/step/try.c engine/step/try.h \
 	engine/step/turn.c engine/step/turn.h \
 	engine/step/worker.c \
-	engine/step/workflow.c engine/step/workflow.h engine/step/workflow_steps.c \
+	engine/step/workflow.c engine/step/workflow.h \
+	engine/step/workflow_function.c \
 	engine/step/workflow_history.c engine/step/workflow_history.h \
+	engine/step/workflow_steps.c \
 	engine/store/catalog.c engine/store/catalog.h \
 	engine/store/keys.c engine/store/keys.h \
 	engine/store/lines.c engine/store/lines.h \

@@ -218,7 +218,7 @@ static void renew_guid(hm_child *child)
 void hm_child_start(hm_child *child, const hm_service *service, const hm_config *config)
 {
     int output[2] = { -1, -1 }, report[2] = { -1, -1 };
-    hm_launch launch = { config,      service,
+    hm_child_launch launch = { config,      service,
                          child->guid, child->predecessor[0] ? child->predecessor : NULL,
                          getpid(),    -1,
                          -1 };
@@ -235,7 +235,7 @@ void hm_child_start(hm_child *child, const hm_service *service, const hm_config 
     if (pid == 0) {
         launch.output_fd = output[1];
         launch.report_fd = report[1];
-        hm_launch_run(&launch);
+        hm_child_main(&launch);
     }
     if (pid > 0) {
         child->pid = pid;

@@ -8,7 +8,7 @@
 #ifndef HM_CHILD_H
 #define HM_CHILD_H
 
-#include "supervisor/plan.h"
+#include "supervisor/lineup.h"
 #include "supervisor/poller.h"
 
 typedef enum hm_child_state {

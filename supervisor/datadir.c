@@ -157,12 +157,12 @@ bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err)
            make_private(config->socket_dir, "run", &self, err);
 }
 
-bool hm_datadir_prepare(const hm_plan *plan, hm_error *err)
+bool hm_datadir_prepare(const hm_lineup *lineup, hm_error *err)
 {
-    HM_EACH (service, plan->services) {
+    HM_EACH (service, lineup->services) {
         if (service->role->server &&
-            (!make_private(plan->config.data_dir, service->name, &service->account, err) ||
-             !make_private(plan->config.socket_dir, service->name, &service->account, err)))
+            (!make_private(lineup->config.data_dir, service->name, &service->account, err) ||
+             !make_private(lineup->config.socket_dir, service->name, &service->account, err)))
             return false;
     }
     return true;

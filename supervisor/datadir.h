@@ -13,13 +13,13 @@
 #ifndef HM_DATADIR_H
 #define HM_DATADIR_H
 
-#include "supervisor/plan.h"
+#include "supervisor/lineup.h"
 
 /* Creates and locks the folder, and writes the pid file. Closing *lock_fd ends the lock. */
 bool hm_datadir_take(int *lock_fd, const hm_config *config, hm_error *err);
 
-/* Makes the folders of the plan's servers, and gives them to their users. */
-bool hm_datadir_prepare(const hm_plan *plan, hm_error *err);
+/* Makes the folders of the lineup's servers, and gives them to their users. */
+bool hm_datadir_prepare(const hm_lineup *lineup, hm_error *err);
 
 /* Removes what has meaning only while the supervisor runs, and gives up the lock. */
 void hm_datadir_release(int lock_fd, const hm_config *config);

@@ -25,7 +25,7 @@ static void close_from(int first)
 }
 
 /* The supervisor's own files took the low numbers, so none of these is overwritten too soon. */
-static void arrange_files(const hm_launch *launch)
+static void arrange_files(const hm_child_launch *launch)
 {
     dup2(launch->output_fd, STDOUT_FILENO);
     dup2(launch->output_fd, STDERR_FILENO);
@@ -39,7 +39,7 @@ static void arrange_files(const hm_launch *launch)
 }
 
 /* A change of user clears the request, so this comes after. */
-static void die_with_supervisor(const hm_launch *launch, int signal)
+static void die_with_supervisor(const hm_child_launch *launch, int signal)
 {
     prctl(PR_SET_PDEATHSIG, signal);
     if (getppid() != launch->supervisor)
@@ -47,7 +47,7 @@ static void die_with_supervisor(const hm_launch *launch, int signal)
 }
 
 /* The server inherits the lock, so no two ever share a folder, whatever became of a supervisor. */
-static bool enter_folder(const hm_launch *launch, hm_error *err)
+static bool enter_folder(const hm_child_launch *launch, hm_error *err)
 {
     const char *data_dir = launch->config->data_dir, *name = launch->service->name;
     int fd = chdir(data_dir) == 0 && chdir(name) == 0 ? open(".", O_RDONLY | O_DIRECTORY) : -1;
@@ -68,7 +68,7 @@ static bool enter_folder(const hm_launch *launch, hm_error *err)
            hm_fail(err, HM_FAILED, "cannot lock %s/%s: %s", data_dir, name, strerror(errno));
 }
 
-static bool run_server(const hm_launch *launch, hm_error *err)
+static bool run_server(const hm_child_launch *launch, hm_error *err)
 {
     const hm_service *service = launch->service;
     sigset_t none;
@@ -80,7 +80,7 @@ static bool run_server(const hm_launch *launch, hm_error *err)
            service->role->server->exec(service->program, launch->config, err);
 }
 
-static bool run_role(const hm_launch *launch, hm_error *err)
+static bool run_role(const hm_child_launch *launch, hm_error *err)
 {
     const hm_service *service = launch->service;
     hm_process self;
@@ -97,7 +97,7 @@ static bool run_role(const hm_launch *launch, hm_error *err)
     return service->role->run(&self, err);
 }
 
-void hm_launch_run(const hm_launch *launch)
+void hm_child_main(const hm_child_launch *launch)
 {
     const hm_service *service = launch->service;
     char title[256];

@@ -7,17 +7,17 @@
 #ifndef HM_LAUNCH_H
 #define HM_LAUNCH_H
 
-#include "supervisor/plan.h"
+#include "supervisor/lineup.h"
 
-typedef struct hm_launch {
+typedef struct hm_child_launch {
     const hm_config *config;
     const hm_service *service;
     const char *guid, *predecessor;
     pid_t supervisor;
     int output_fd; /* becomes standard output and standard error */
     int report_fd;
-} hm_launch;
+} hm_child_launch;
 
-_Noreturn void hm_launch_run(const hm_launch *launch);
+_Noreturn void hm_child_main(const hm_child_launch *launch);
 
 #endif

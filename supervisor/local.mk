@@ -12,7 +12,7 @@ hotmesh_supervisor_SOURCES = \
 	supervisor/listener.c supervisor/listener.h \
 	supervisor/main.c \
 	supervisor/notify.c supervisor/notify.h \
-	supervisor/plan.c supervisor/plan.h \
+	supervisor/lineup.c supervisor/lineup.h \
 	supervisor/poller.c supervisor/poller.h \
 	supervisor/postgres_cluster.c supervisor/postgres_cluster.h \
 	supervisor/postgres_server.c \

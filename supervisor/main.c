@@ -50,21 +50,21 @@ static int fail(const hm_error *err)
 
 static bool run(const char *path, bool only_test, hm_error *err)
 {
-    hm_plan *plan = NULL;
+    hm_lineup *lineup = NULL;
 
     if (!path)
         return hm_fail(err, HM_INVALID,
                        "there is no hotmesh.conf; name one with -c (an empty file will do)");
 
-    bool ok = hm_plan_load(&plan, path, err);
+    bool ok = hm_lineup_load(&lineup, path, err);
 
     if (ok && !only_test)
-        return hm_supervise(plan, err);
+        return hm_supervise(lineup, err);
     if (ok) {
-        hm_plan_warn(plan);
+        hm_lineup_warn(lineup);
         printf("the configuration and its manifests are valid\n");
     }
-    hm_plan_free(plan);
+    hm_lineup_free(lineup);
     return ok;
 }
 

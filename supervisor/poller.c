@@ -7,7 +7,7 @@ void hm_poller_watch(hm_poller *poller, int fd, short events, hm_poll_fn *call, 
     if (fd < 0)
         return;
     HM_PUSH(&poller->arena, poller->fds, (struct pollfd){ .fd = fd, .events = events });
-    HM_PUSH(&poller->arena, poller->watches, (struct hm_watch){ call, subject });
+    HM_PUSH(&poller->arena, poller->watches, (struct hm_poll_watch){ call, subject });
 }
 
 void hm_poller_wake_at(hm_poller *poller, int64_t ms)

@@ -12,7 +12,7 @@
 
 typedef void hm_poll_fn(void *subject);
 
-struct hm_watch {
+struct hm_poll_watch {
     hm_poll_fn *call;
     void *subject;
 };
@@ -20,7 +20,7 @@ struct hm_watch {
 typedef struct hm_poller {
     hm_arena arena;
     HM_VECTOR(struct pollfd) fds;
-    HM_VECTOR(struct hm_watch) watches;
+    HM_VECTOR(struct hm_poll_watch) watches;
     bool timed;
     int64_t wake_ms;
 } hm_poller;

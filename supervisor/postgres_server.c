@@ -127,7 +127,7 @@ static bool exec_postgres(const char *program, const hm_config *config, hm_error
 static bool mentions_any(hm_str text, const char *const *parts)
 {
     for (; *parts; parts++) {
-        if (memmem(text.ptr, text.len, *parts, strlen(*parts)))
+        if (hm_str_has(text, *parts))
             return true;
     }
     return false;

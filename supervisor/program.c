@@ -54,8 +54,7 @@ static hm_str complaint_in(hm_str output)
     while (output.ptr) {
         hm_str line = hm_str_cut(&output, '\n');
 
-        if (memmem(line.ptr, line.len, "error:", strlen("error:")) ||
-            memmem(line.ptr, line.len, "FATAL:", strlen("FATAL:")))
+        if (hm_str_has(line, "error:") || hm_str_has(line, "FATAL:"))
             return line;
         if (line.len)
             last = line;

@@ -76,11 +76,6 @@ static bool exec_redis(const char *program, const hm_config *config, hm_error *e
     return false;
 }
 
-static bool mentions(hm_str text, const char *part)
-{
-    return text.ptr && memmem(text.ptr, text.len, part, strlen(part)) != NULL;
-}
-
 /* Redis marks these as warnings, but says them on every healthy start or stop. */
 static bool routine(hm_str message)
 {
@@ -99,7 +94,7 @@ static bool routine(hm_str message)
     };
 
     for (size_t i = 0; i < HM_COUNT(parts); i++) {
-        if (mentions(message, parts[i]))
+        if (hm_str_has(message, parts[i]))
             return true;
     }
     return false;
@@ -117,14 +112,14 @@ static bool hear_redis(hm_log_event *line)
     bool marked = rest.ptr && rest.len > 2 && strchr(".-*#", rest.ptr[0]) && rest.ptr[1] == ' ';
 
     if (!marked) {
-        line->level = mentions(line->message, ":signal-handler ") ? HM_DEBUG : HM_ERROR;
-        if (mentions(line->message, "requirepass"))
+        line->level = hm_str_has(line->message, ":signal-handler ") ? HM_DEBUG : HM_ERROR;
+        if (hm_str_has(line->message, "requirepass"))
             line->message = HM_STR("the password was refused");
         return false;
     }
     line->message = hm_str_skip(rest, 2);
     line->level = rest.ptr[0] == '#' && !routine(line->message) ? HM_WARN : HM_DEBUG;
-    return rest.ptr[0] == '*' && mentions(line->message, "eady to accept connections");
+    return rest.ptr[0] == '*' && hm_str_has(line->message, "eady to accept connections");
 }
 
 const hm_server hm_redis_server = {

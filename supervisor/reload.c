@@ -1,5 +1,5 @@
 /*
- * A reload makes a whole new plan, and retires the children of the services that differ in it.
+ * A reload makes a whole new lineup, and retires the children of the services that differ in it.
  */
 #include "supervisor/datadir.h"
 #include "supervisor/supervisor.h"
@@ -17,18 +17,18 @@ static bool check_fixed(const char *name, const char *old, const char *new, cons
 }
 
 /* All that can fail. The log comes last, because it takes effect at once. */
-static bool prepare(hm_plan **out, const hm_plan *running, hm_error *err)
+static bool prepare(hm_lineup **out, const hm_lineup *running, hm_error *err)
 {
     const hm_config *old = &running->config;
 
-    if (!hm_plan_load_guarded(out, old->path, err))
+    if (!hm_lineup_load_guarded(out, old->path, err))
         return false;
 
     const hm_config *new = &(*out)->config;
 
     return check_fixed("data_dir", old->data_dir, new->data_dir, new, err) &&
            check_fixed("user", old->user, new->user, new, err) && hm_datadir_prepare(*out, err) &&
-           hm_plan_prepare(*out, running, err) && hm_log_open("supervisor", &new->log, err);
+           hm_lineup_prepare(*out, running, err) && hm_log_open("supervisor", &new->log, err);
 }
 
 static void note(json_object *changes, const char *kind, const char *name)
@@ -36,10 +36,10 @@ static void note(json_object *changes, const char *kind, const char *name)
     json_object_array_add(json_object_object_get(changes, kind), json_object_new_string(name));
 }
 
-static bool has_manifest(const hm_plan *plan, uint64_t hash)
+static bool has_manifest(const hm_lineup *lineup, uint64_t hash)
 {
-    for (size_t i = 0; i < plan->config.apps.count; i++) {
-        if (plan->manifests[i] == hash)
+    for (size_t i = 0; i < lineup->config.apps.count; i++) {
+        if (lineup->manifests[i] == hash)
             return true;
     }
     return false;
@@ -58,7 +58,7 @@ static bool stuck_deploying(const hm_table *table, const hm_service *service)
 
 static void carry_over(json_object *changes, hm_table *table, hm_service *new)
 {
-    const hm_service *old = hm_plan_service(table->plan, new->name);
+    const hm_service *old = hm_lineup_service(table->lineup, new->name);
 
     if (!old) {
         note(changes, "started", new->name);
@@ -76,26 +76,26 @@ static void carry_over(json_object *changes, hm_table *table, hm_service *new)
     }
 }
 
-static json_object *switch_plan(hm_table *table, hm_plan *plan)
+static json_object *switch_lineup(hm_table *table, hm_lineup *lineup)
 {
     json_object *changes = json_object_new_object();
 
     for (size_t i = 0; i < HM_COUNT(kinds); i++)
         json_object_object_add(changes, kinds[i], json_object_new_array());
-    for (size_t i = 0; i < plan->config.apps.count; i++) {
-        if (!has_manifest(table->plan, plan->manifests[i]))
-            note(changes, "deployed", plan->config.apps.items[i]);
+    for (size_t i = 0; i < lineup->config.apps.count; i++) {
+        if (!has_manifest(table->lineup, lineup->manifests[i]))
+            note(changes, "deployed", lineup->config.apps.items[i]);
     }
-    HM_EACH (service, plan->services)
+    HM_EACH (service, lineup->services)
         carry_over(changes, table, service);
-    HM_EACH (service, table->plan->services) {
-        if (!hm_plan_service(plan, service->name)) {
+    HM_EACH (service, table->lineup->services) {
+        if (!hm_lineup_service(lineup, service->name)) {
             note(changes, "stopped", service->name);
             hm_table_retire(table, service->name);
         }
     }
-    hm_plan_free(table->plan);
-    table->plan = plan;
+    hm_lineup_free(table->lineup);
+    table->lineup = lineup;
     hm_table_forgive(table);
     return changes;
 }
@@ -120,19 +120,19 @@ static void log_changes(json_object *changes, const char *path)
 
 bool hm_supervisor_reload(json_object **changes, hm_supervisor *self, hm_error *err)
 {
-    hm_plan *plan;
+    hm_lineup *lineup;
 
     hm_notify_reloading(&self->notifier);
-    if (!prepare(&plan, self->table.plan, err)) {
-        hm_plan_free(plan);
+    if (!prepare(&lineup, self->table.lineup, err)) {
+        hm_lineup_free(lineup);
         hm_log(HM_ERROR, "reload refused: %s; nothing has changed", err->message);
         if (self->announced)
             hm_notify_systemd(&self->notifier, "READY=1");
         return false;
     }
-    *changes = switch_plan(&self->table, plan);
+    *changes = switch_lineup(&self->table, lineup);
     self->announced = false;
-    log_changes(*changes, plan->config.path);
-    hm_plan_warn(plan);
+    log_changes(*changes, lineup->config.path);
+    hm_lineup_warn(lineup);
     return true;
 }

@@ -44,14 +44,14 @@ static bool run_ps(json_object **out, hm_supervisor *self, json_object *request,
 
     (void)request;
     (void)err;
-    HM_EACH (service, table->plan->services) {
+    HM_EACH (service, table->lineup->services) {
         HM_EACH_CHILD (child, table) {
             if (strcmp(child->name, service->name) == 0)
                 json_object_array_add(rows, describe_child(child));
         }
     }
     HM_EACH_CHILD (child, table) {
-        if (!hm_plan_service(table->plan, child->name))
+        if (!hm_lineup_service(table->lineup, child->name))
             json_object_array_add(rows, describe_child(child));
     }
     *out = json_object_new_object();
@@ -62,17 +62,17 @@ static bool run_ps(json_object **out, hm_supervisor *self, json_object *request,
     return true;
 }
 
-static bool find_service(hm_service **out, const hm_plan *plan, json_object *request, hm_error *err)
+static bool find_service(hm_service **out, const hm_lineup *lineup, json_object *request, hm_error *err)
 {
     const char *name = json_object_get_string(json_object_object_get(request, "name"));
     hm_suggestion best = { .wanted = hm_str_of(name) };
 
     if (!name)
         return hm_fail(err, HM_INVALID, "the request has no \"name\"");
-    *out = hm_plan_service(plan, name);
+    *out = hm_lineup_service(lineup, name);
     if (*out)
         return true;
-    HM_EACH (service, plan->services)
+    HM_EACH (service, lineup->services)
         hm_suggest(&best, hm_str_of(service->name));
     return hm_fail(err, HM_NOT_FOUND, "no process is named \"%s\"%s", name, hm_did_you_mean(&best));
 }
@@ -92,7 +92,7 @@ static bool run_scale(json_object **out, hm_supervisor *self, json_object *reque
     int count = json_object_get_int(given);
     hm_service *service;
 
-    if (!find_service(&service, self->table.plan, request, err))
+    if (!find_service(&service, self->table.lineup, request, err))
         return false;
     if (!json_object_is_type(given, json_type_int) || count < 0 || count > HM_MAX_PROCESSES)
         return hm_fail(err, HM_INVALID, "the count must be a whole number from 0 to %d",
@@ -109,7 +109,7 @@ static bool run_restart(json_object **out, hm_supervisor *self, json_object *req
 {
     hm_service *service;
 
-    if (!find_service(&service, self->table.plan, request, err))
+    if (!find_service(&service, self->table.lineup, request, err))
         return false;
     hm_log(HM_INFO, "restarting \"%s\", on request", service->name);
     hm_table_retire(&self->table, service->name);
@@ -136,7 +136,7 @@ static bool run_stop(json_object **out, hm_supervisor *self, json_object *reques
 /* Only those who could read the passwords from the configuration can reach this socket. */
 static bool run_servers(json_object **out, hm_supervisor *self, json_object *request, hm_error *err)
 {
-    const hm_config *config = &self->table.plan->config;
+    const hm_config *config = &self->table.lineup->config;
 
     (void)request;
     (void)err;

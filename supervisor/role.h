@@ -38,8 +38,8 @@ typedef struct hm_role {
     bool independent; /* starts whether or not the servers are up */
 
     /*
-     * Or NULL. Runs in the supervisor, with its privileges, before a plan takes effect. `old` is
-     * the same service in the plan before, or NULL. `release` undoes it, even after a failure.
+     * Or NULL. Runs in the supervisor, with its privileges, before a lineup takes effect. `old` is
+     * the same service in the lineup before, or NULL. `release` undoes it, even after a failure.
      */
     bool (*prepare)(struct hm_service *service, hm_config *config, const struct hm_service *old,
                     hm_error *err);

@@ -2,7 +2,7 @@
  * supervisor.h - the process that forks all others.
  *
  * It is single-threaded around one poll, and never speaks to Redis, so it answers while that is
- * down. Signals and requests change the plan or the phase; the table (table.h) then follows.
+ * down. Signals and requests change the lineup or the phase; the table (table.h) then follows.
  */
 #ifndef HM_SUPERVISOR_H
 #define HM_SUPERVISOR_H
@@ -19,8 +19,8 @@ typedef struct hm_supervisor {
     bool announced; /* that all is ready, since the start or the last reload */
 } hm_supervisor;
 
-/* Runs the plan, which it takes over, until it has been stopped. It can fail only at the start. */
-bool hm_supervise(hm_plan *plan, hm_error *err);
+/* Runs the lineup, which it takes over, until it has been stopped. It can fail only at the start. */
+bool hm_supervise(hm_lineup *lineup, hm_error *err);
 
 /* Moves on to HM_DRAINING or HM_HALTING, unless it is there already. */
 void hm_supervisor_stop(hm_supervisor *self, hm_phase phase, const char *cause);

@@ -1,8 +1,8 @@
 /*
- * table.h - the process table, and the rules that move it towards the plan.
+ * table.h - the process table, and the rules that move it towards the lineup.
  *
  * Nothing else starts or stops a child. A reload, `scale`, `restart` and a stop only change the
- * plan or mark children as retiring; hm_table_tend, on each turn of the loop, does the rest:
+ * lineup or mark children as retiring; hm_table_tend, on each turn of the loop, does the rest:
  *
  *   - every service gets as many children as it should have;
  *   - no role starts while a server that it needs is not ready;
@@ -18,7 +18,7 @@
 typedef enum hm_phase { HM_RUNNING, HM_DRAINING, HM_HALTING } hm_phase;
 
 typedef struct hm_table {
-    hm_plan *plan;      /* owned */
+    hm_lineup *lineup;      /* owned */
     hm_child *children; /* oldest first */
     hm_phase phase;
     int64_t past_restarts[HM_MAX_ROLES]; /* of each role's children that are gone */
@@ -38,7 +38,7 @@ void hm_table_retire(hm_table *table, const char *name);
 /* Lets children in backoff try again at once, with a clean record. */
 void hm_table_forgive(hm_table *table);
 
-/* Whether the table is as the plan has it, with every child ready. */
+/* Whether the table is as the lineup has it, with every child ready. */
 bool hm_table_ready(const hm_table *table);
 
 /* A child that has died several times in a row, or NULL. */

@@ -32,7 +32,7 @@ libcore_la_SOURCES += \
 	worker/durable/command.c \
 	worker/durable/dialogue.c worker/durable/dialogue.h \
 	worker/durable/flow.h \
-	worker/durable/program.c worker/durable/program.h \
+	worker/durable/exchange.c worker/durable/exchange.h \
 	worker/durable/recall.c worker/durable/recall.h \
 	worker/durable/rehearse.c worker/durable/rehearse.h \
 	worker/durable/remote.c \

@@ -1,14 +1,15 @@
+#include "engine/expr/finish.h"
 #include "engine/expr/tree.h"
 
 /* A call with more arguments keeps them in the arena. */
 enum { STACK_ARGS = 8 };
 
 /* The variables of a @reduce. */
-typedef struct hm_round {
+typedef struct hm_reduce_round {
     hm_value input, output;
-    hm_entries entries;
+    hm_contents entries;
     size_t index;
-} hm_round;
+} hm_reduce_round;
 
 static hm_value evaluate(hm_eval *ev, const hm_expr *node, bool discarded);
 
@@ -25,7 +26,7 @@ static hm_value read_reference(hm_eval *ev, const hm_expr *node)
     return value;
 }
 
-static hm_value variable_value(hm_eval *ev, const hm_round *round, hm_variable variable)
+static hm_value variable_value(hm_eval *ev, const hm_reduce_round *round, hm_variable variable)
 {
     switch (variable) {
     case HM_VAR_INPUT:
@@ -54,21 +55,21 @@ static hm_value read_variable(hm_eval *ev, const hm_expr *node)
 /* Whether the argument at `position` is discarded, given those before it. */
 static bool is_discarded(const hm_call *call, size_t position)
 {
-    hm_role role = call->function->role;
+    hm_argument_use use = call->function->use;
 
-    if (role == HM_READS)
+    if (use == HM_READS)
         return false;
-    if (role == HM_COLLECTS || role == HM_SETS_KEY)
-        return call->discarded && (role == HM_COLLECTS || position != 1);
-    if (role == HM_MERGES)
+    if (use == HM_COLLECTS || use == HM_SETS_KEY)
+        return call->discarded && (use == HM_COLLECTS || position != 1);
+    if (use == HM_MERGES)
         return call->discarded && (position == 0 || hm_type_of(call->args[0]) == HM_OBJECT);
     if (position == 0)
         return false;
     if (call->discarded)
         return true;
-    if (role == HM_IF_NULLISH)
+    if (use == HM_IF_NULLISH)
         return !hm_is_nullish(call->args[0]);
-    return hm_is_truthy(call->args[0]) == (role == HM_IF_FALSY || position > 1);
+    return hm_is_truthy(call->args[0]) == (use == HM_IF_FALSY || position > 1);
 }
 
 static hm_value run_function(hm_eval *ev, const hm_call *call)
@@ -106,13 +107,13 @@ static hm_value evaluate_call(hm_eval *ev, const hm_expr *node, bool discarded)
 
 static hm_value evaluate_reduce(hm_eval *ev, const hm_expr *node)
 {
-    const hm_round *outer = ev->round;
-    hm_round round = { .input = evaluate(ev, node->children.items[0], false) };
+    const hm_reduce_round *outer = ev->round;
+    hm_reduce_round round = { .input = evaluate(ev, node->children.items[0], false) };
 
     round.output = evaluate(ev, node->children.items[1], false);
     if (round.output.type == HM_UNDEFINED)
         round.output = hm_null();
-    round.entries = hm_entries_of(ev, round.input);
+    round.entries = hm_contents_of(ev, round.input);
 
     ev->round = &round;
     for (; round.index < round.entries.count && hm_afford(ev, 0, 0); round.index++)

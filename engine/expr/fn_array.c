@@ -154,8 +154,8 @@ static hm_value run_sort(hm_eval *ev, const hm_call *call)
 static const hm_function functions[] = {
     { "get", .run = run_get },
     { "length", .run = run_length },
-    { "concat", run_concat, HM_TAKES_SEQUENCE, .role = HM_COLLECTS },
-    { "push", run_push, HM_TAKES_ARRAY, .role = HM_COLLECTS },
+    { "concat", run_concat, HM_TAKES_SEQUENCE, .use = HM_COLLECTS },
+    { "push", run_push, HM_TAKES_ARRAY, .use = HM_COLLECTS },
     { "indexOf", hm_run_index_of, .takes = HM_TAKES_SEQUENCE },
     { "lastIndexOf", hm_run_last_index_of, .takes = HM_TAKES_SEQUENCE },
     { "slice", hm_run_slice, .takes = HM_TAKES_SEQUENCE },

@@ -61,7 +61,7 @@ static hm_value run_set(hm_eval *ev, const hm_call *call)
     return with_property(ev, call, target_of(ev, call), key, hm_arg(call, 2));
 }
 
-static hm_value assign(hm_eval *ev, const hm_call *call, hm_value target, hm_entries source)
+static hm_value assign(hm_eval *ev, const hm_call *call, hm_value target, hm_contents source)
 {
     if (hm_type_of(target) == HM_OBJECT && source.members && !call->discarded)
         return hm_object_with(ev, target, (hm_members){ source.members, source.count });
@@ -76,7 +76,7 @@ static hm_value run_assign(hm_eval *ev, const hm_call *call)
     hm_value target = target_of(ev, call);
 
     for (size_t i = 1; i < call->count; i++)
-        target = assign(ev, call, target, hm_entries_of(ev, call->args[i]));
+        target = assign(ev, call, target, hm_contents_of(ev, call->args[i]));
     return target;
 }
 
@@ -106,7 +106,7 @@ static hm_value run_from_entries(hm_eval *ev, const hm_call *call)
     return object;
 }
 
-static hm_value listed_entry(hm_eval *ev, const hm_entries *entries, size_t index, int kind)
+static hm_value listed_entry(hm_eval *ev, const hm_contents *entries, size_t index, int kind)
 {
     if (kind == VALUES)
         return hm_entry_value(entries, index);
@@ -121,7 +121,7 @@ static hm_value listed_entry(hm_eval *ev, const hm_entries *entries, size_t inde
 
 static hm_value run_list(hm_eval *ev, const hm_call *call)
 {
-    hm_entries entries = hm_entries_of(ev, hm_arg(call, 0));
+    hm_contents entries = hm_contents_of(ev, hm_arg(call, 0));
     int kind = call->function->variant;
     hm_value list =
         hm_new_array(ev, entries.count + (kind == NAMES && has_length(hm_arg(call, 0))));
@@ -215,9 +215,9 @@ enum { COMPOUND = 1 << HM_ARRAY | 1 << HM_OBJECT | 1 << HM_DATE };
 
 static const hm_function functions[] = {
     { "get", .run = run_get },
-    { "set", run_set, .role = HM_SETS_KEY },
-    { "assign", run_assign, .role = HM_MERGES },
-    { "create", run_create, .role = HM_COLLECTS },
+    { "set", run_set, .use = HM_SETS_KEY },
+    { "assign", run_assign, .use = HM_MERGES },
+    { "create", run_create, .use = HM_COLLECTS },
     { "fromEntries", run_from_entries, .takes = HM_TAKES_ARRAY },
     { "keys", run_list, .variant = KEYS },
     { "values", run_list, .variant = VALUES },

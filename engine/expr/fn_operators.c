@@ -29,7 +29,7 @@ static hm_value run_choice(hm_eval *ev, const hm_call *call)
     hm_value first = hm_arg(call, 0);
 
     (void)ev;
-    switch (call->function->role) {
+    switch (call->function->use) {
     case HM_BRANCHES:
         return hm_arg(call, hm_is_truthy(first) ? 1 : 2);
     case HM_IF_TRUTHY:
@@ -50,14 +50,14 @@ static const hm_function conditional[] = {
     { "less_than", hm_run_compare, .variant = HM_LESS },
     { "greater_than_or_equal", hm_run_compare, .variant = HM_GREATER | HM_SAME },
     { "less_than_or_equal", hm_run_compare, .variant = HM_LESS | HM_SAME },
-    { "ternary", run_choice, .role = HM_BRANCHES },
-    { "nullish", run_choice, .role = HM_IF_NULLISH },
+    { "ternary", run_choice, .use = HM_BRANCHES },
+    { "nullish", run_choice, .use = HM_IF_NULLISH },
 };
 HM_FAMILY(conditional, conditional);
 
 static const hm_function logical[] = {
-    { "and", run_choice, .role = HM_IF_TRUTHY },
-    { "or", run_choice, .role = HM_IF_FALSY },
+    { "and", run_choice, .use = HM_IF_TRUTHY },
+    { "or", run_choice, .use = HM_IF_FALSY },
 };
 HM_FAMILY(logical, logical);
 

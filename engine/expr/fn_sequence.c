@@ -44,7 +44,7 @@ static double find_text(hm_eval *ev, const hm_call *call)
     if (!wanted.len)
         return (double)from;
 
-    hm_place place = hm_units_locate(ev, text, from);
+    hm_unit_place place = hm_units_locate(ev, text, from);
     hm_str rest = hm_str_skip(text, place.offset + place.second_half), before;
     if (!hm_cut_at(&before, ev, &rest, wanted))
         return -1;

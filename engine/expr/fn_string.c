@@ -56,7 +56,7 @@ static hm_value run_has_at_edge(hm_eval *ev, const hm_call *call)
 {
     hm_str text = call->args[0].string, wanted = hm_text_of(ev, hm_arg(call, 1));
     bool at_end = call->function->variant == END;
-    hm_place edge = { at_end ? text.len : 0, false };
+    hm_unit_place edge = { at_end ? text.len : 0, false };
 
     if (hm_has_arg(call, 2))
         edge =
@@ -198,7 +198,7 @@ static hm_value run_search(hm_eval *ev, const hm_call *call)
 }
 
 static const hm_function functions[] = {
-    { "concat", run_concat, .role = HM_COLLECTS },
+    { "concat", run_concat, .use = HM_COLLECTS },
     { "split", run_split, .takes = HM_TAKES_STRING },
     { "charAt", run_char_at, .takes = HM_TAKES_STRING },
     { "includes", hm_run_includes, .takes = HM_TAKES_SEQUENCE },

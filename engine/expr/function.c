@@ -1,59 +1,7 @@
 #include "engine/expr/function.h"
-#include "common/suggest.h"
 #include "engine/expr/units.h"
 
 #include <math.h>
-
-static const hm_family *const families[] = {
-    &hm_array_family,   &hm_string_family,      &hm_object_family,  &hm_math_family,
-    &hm_number_family,  &hm_conditional_family, &hm_logical_family, &hm_unary_family,
-    &hm_bitwise_family, &hm_symbol_family,      &hm_json_family,    &hm_date_family,
-    &hm_cron_family,
-};
-
-/* Guesses that either the family or the member is right. */
-static bool refuse_name(hm_str name, hm_str family, hm_str member, hm_error *err)
-{
-    hm_suggestion best = { .wanted = name };
-    hm_arena scratch = { 0 };
-    hm_str namesake = HM_NO_STR;
-
-    for (size_t i = 0; i < HM_COUNT(families); i++) {
-        HM_EACH (function, *families[i]) {
-            bool same_member = hm_str_is(member, function->name);
-
-            if (!same_member && !hm_str_is(family, families[i]->name))
-                continue;
-            hm_str full = hm_join(&scratch, "%s.%s", families[i]->name, function->name);
-            hm_suggest(&best, full);
-            if (same_member && !namesake.ptr)
-                namesake = full;
-        }
-    }
-    if (namesake.ptr && !best.nearest.ptr)
-        best.nearest = namesake;
-    hm_fail(err, HM_INVALID, "no function named %s%s", hm_excerpt(&scratch, name),
-            hm_did_you_mean(&best));
-    hm_arena_free(&scratch);
-    return false;
-}
-
-bool hm_function_find(const hm_function **out, hm_str name, hm_error *err)
-{
-    hm_str member = name, family = hm_str_cut(&member, '.');
-
-    for (size_t i = 0; i < HM_COUNT(families); i++) {
-        if (!hm_str_is(family, families[i]->name))
-            continue;
-        HM_EACH (function, *families[i]) {
-            if (hm_str_is(member, function->name)) {
-                *out = function;
-                return true;
-            }
-        }
-    }
-    return refuse_name(name, family, member.ptr ? member : name, err);
-}
 
 static size_t clamp(double position, size_t length)
 {
@@ -74,19 +22,19 @@ size_t hm_relative(hm_eval *ev, hm_value position, size_t length, size_t fallbac
     return clamp(index < 0 ? index + (double)length : index, length);
 }
 
-hm_entries hm_entries_of(hm_eval *ev, hm_value value)
+hm_contents hm_contents_of(hm_eval *ev, hm_value value)
 {
     if (hm_type_of(value) == HM_OBJECT) {
         hm_members members = hm_object_members(hm_plain_object(ev, value));
 
-        return (hm_entries){ .members = members.items, .count = members.count };
+        return (hm_contents){ .members = members.items, .count = members.count };
     }
 
     hm_array items = hm_items(value.type == HM_STRING ? hm_units_split(ev, value.string) : value);
-    return (hm_entries){ .items = items.items, .count = items.count };
+    return (hm_contents){ .items = items.items, .count = items.count };
 }
 
-hm_str hm_entry_key(hm_eval *ev, const hm_entries *entries, size_t index)
+hm_str hm_entry_key(hm_eval *ev, const hm_contents *entries, size_t index)
 {
     if (entries->members)
         return entries->members[index].key;

@@ -32,7 +32,7 @@ enum {
 };
 
 /* What a function does with its arguments, which says whose values are discarded. */
-typedef enum hm_role {
+typedef enum hm_argument_use {
     HM_READS,     /* none is */
     HM_COLLECTS,  /* all are if the result is */
     HM_SETS_KEY,  /* likewise, but for the second */
@@ -41,14 +41,14 @@ typedef enum hm_role {
     HM_IF_TRUTHY, /* the second is, unless the first is truthy */
     HM_IF_FALSY,
     HM_IF_NULLISH,
-} hm_role;
+} hm_argument_use;
 
 typedef struct hm_function {
     const char *name;
     hm_value (*run)(hm_eval *ev, const hm_call *call);
     int takes;   /* the types allowed for the first argument; 0 is any */
     int variant; /* for rows that share their `run` */
-    hm_role role;
+    hm_argument_use use;
     double (*math)(double);
 } hm_function;
 
@@ -83,16 +83,16 @@ size_t hm_clamped(hm_eval *ev, hm_value position, size_t length, size_t fallback
 size_t hm_relative(hm_eval *ev, hm_value position, size_t length, size_t fallback);
 
 /* What an object, an array or a string holds, in order. Any other value holds nothing. */
-typedef struct hm_entries {
+typedef struct hm_contents {
     const hm_member *members; /* of an object */
     const hm_value *items;    /* otherwise */
     size_t count;
-} hm_entries;
+} hm_contents;
 
-hm_entries hm_entries_of(hm_eval *ev, hm_value value);
-hm_str hm_entry_key(hm_eval *ev, const hm_entries *entries, size_t index);
+hm_contents hm_contents_of(hm_eval *ev, hm_value value);
+hm_str hm_entry_key(hm_eval *ev, const hm_contents *entries, size_t index);
 
-static inline hm_value hm_entry_value(const hm_entries *entries, size_t index)
+static inline hm_value hm_entry_value(const hm_contents *entries, size_t index)
 {
     return entries->members ? entries->members[index].value : entries->items[index];
 }

@@ -7,6 +7,8 @@ libcore_la_SOURCES += \
 	engine/expr/date.c engine/expr/date.h \
 	engine/expr/eval.c \
 	engine/expr/expr.h \
+	engine/expr/families.c \
+	engine/expr/finish.c engine/expr/finish.h \
 	engine/expr/fn_array.c \
 	engine/expr/fn_cron.c \
 	engine/expr/fn_date.c \

@@ -1,8 +1,6 @@
 #include "engine/expr/runtime.h"
 #include "common/json.h"
-#include "engine/expr/append.h"
 
-#include <math.h>
 #include <stdio.h>
 
 /* The budgets, for each byte of limits.result. A small limit is not meant to forbid small sums. */
@@ -137,78 +135,4 @@ bool hm_put_member(hm_eval *ev, hm_value object, hm_str key, hm_value value)
         return false;
     hm_object_set(ev->arena, object, key, value);
     return true;
-}
-
-/* Never more than the number's text takes, and far quicker than printing it. */
-static size_t least_number_bytes(double number)
-{
-    double magnitude = fabs(number);
-    size_t bytes = 1;
-
-    if (!(magnitude < 1e18))
-        return sizeof "null" - 1;
-    for (uint64_t whole = (uint64_t)magnitude; whole >= 10; whole /= 10)
-        bytes++;
-    if (magnitude == trunc(magnitude))
-        return bytes;
-    return bytes + (magnitude < 1e-6 || round(magnitude * 1e6) / 1e6 == magnitude ? 2 : 8);
-}
-
-static size_t least_bytes(hm_value value)
-{
-    switch (value.type) {
-    case HM_STRING:
-        return value.string.len + 2;
-    case HM_NUMBER:
-        return least_number_bytes(value.number);
-    case HM_DATE:
-        return isnan(*value.date) ? sizeof "null" - 1 : sizeof "\"1970-01-01T00:00:00.000Z\"" - 1;
-    case HM_NULL:
-    case HM_BOOLEAN:
-        return sizeof "null" - 1;
-    default:
-        return 1;
-    }
-}
-
-/*
- * Stops at the limit, because shared nodes can make a small value expand without end. It writes
- * only where there is a draft, and so only to what this evaluation made.
- */
-static bool settle(hm_eval *ev, hm_value *value, size_t *bytes, size_t depth)
-{
-    if (value->type == HM_DRAFT)
-        *value = hm_plain_object(ev, *value);
-    *bytes += least_bytes(*value);
-    if (*bytes > ev->max_bytes)
-        return hm_allow_bytes(ev, (double)*bytes);
-    if (value->type != HM_ARRAY && value->type != HM_OBJECT)
-        return true;
-    if (!hm_allow_level(ev, depth))
-        return false;
-
-    hm_array items = hm_items(*value);
-    *bytes += items.count;
-    HM_EACH (item, items)
-        if (!settle(ev, item, bytes, depth + 1))
-            return false;
-
-    hm_members members = hm_object_members(*value);
-    HM_EACH (member, members) {
-        hm_value settled = member->value;
-
-        *bytes += member->key.len + 4;
-        if (!settle(ev, &settled, bytes, depth + 1))
-            return false;
-        if (member->value.type == HM_DRAFT)
-            hm_object_set(ev->arena, *value, member->key, settled);
-    }
-    return true;
-}
-
-bool hm_finish(hm_eval *ev, hm_value *result)
-{
-    size_t bytes = 0;
-
-    return !ev->failed && settle(ev, result, &bytes, 0);
 }

@@ -24,7 +24,7 @@ typedef struct hm_eval {
     size_t memory_ceiling; /* for arena->used */
     size_t max_bytes, max_depth;
 
-    const struct hm_round *round; /* of the innermost @reduce, if any */
+    const struct hm_reduce_round *round; /* of the innermost @reduce, if any */
     hm_map buffers;               /* see append.c */
     struct hm_regex *regex;       /* the last one used */
     hm_str measured;              /* the last long string whose units were counted */
@@ -77,8 +77,5 @@ hm_value hm_new_date(hm_eval *ev, double ms);
 
 /* Sets a member of an object that is still being made. */
 bool hm_put_member(hm_eval *ev, hm_value object, hm_str key, hm_value value);
-
-/* Makes a result fit to leave the evaluation: within the limits, and free of drafts. */
-bool hm_finish(hm_eval *ev, hm_value *result);
 
 #endif

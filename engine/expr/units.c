@@ -39,17 +39,17 @@ size_t hm_units_count(hm_eval *ev, hm_str text)
     return units;
 }
 
-hm_place hm_units_locate(hm_eval *ev, hm_str text, size_t unit)
+hm_unit_place hm_units_locate(hm_eval *ev, hm_str text, size_t unit)
 {
     size_t offset = 0, passed = 0;
 
     if (is_remembered(ev, text) && ev->measured_units == ev->measured.len &&
         unit <= ev->measured.len)
-        return (hm_place){ unit, false }; /* all ASCII so far */
+        return (hm_unit_place){ unit, false }; /* all ASCII so far */
     for (; offset < text.len && passed + units_of(text.ptr[offset]) <= unit; offset++)
         passed += units_of(text.ptr[offset]);
     hm_spend(ev, 2 * offset);
-    return (hm_place){ offset, offset < text.len && passed < unit };
+    return (hm_unit_place){ offset, offset < text.len && passed < unit };
 }
 
 hm_str hm_units_slice(hm_eval *ev, hm_str text, size_t start, size_t end)
@@ -57,7 +57,7 @@ hm_str hm_units_slice(hm_eval *ev, hm_str text, size_t start, size_t end)
     if (start >= end)
         return HM_STR("");
 
-    hm_place from = hm_units_locate(ev, text, start), to = hm_units_locate(ev, text, end);
+    hm_unit_place from = hm_units_locate(ev, text, start), to = hm_units_locate(ev, text, end);
     hm_str whole = { text.ptr + from.offset, to.offset - from.offset };
     if (!from.second_half && !to.second_half)
         return whole;

@@ -11,12 +11,12 @@
 size_t hm_units_count(hm_eval *ev, hm_str text);
 
 /* Where a unit is in the bytes. If it is a second half, that is where its character starts. */
-typedef struct hm_place {
+typedef struct hm_unit_place {
     size_t offset;
     bool second_half;
-} hm_place;
+} hm_unit_place;
 
-hm_place hm_units_locate(hm_eval *ev, hm_str text, size_t unit);
+hm_unit_place hm_units_locate(hm_eval *ev, hm_str text, size_t unit);
 
 /* From `start` to before `end`, both within the string. */
 hm_str hm_units_slice(hm_eval *ev, hm_str text, size_t start, size_t end);

@@ -29,9 +29,9 @@ const char *hm_activity_type_name(hm_activity_type type)
     return type_names[type];
 }
 
-static hm_keyed keyed_as(hm_compiler *c, const hm_key *keys, hm_str section)
+static hm_keyed keyed_as(hm_compiler *c, const hm_key_row *keys, hm_str section)
 {
-    const hm_activity *activity = c->draft->activity;
+    const hm_activity *activity = c->sketch->activity;
     hm_str label = hm_join(c->scratch, "%s%S%s%s activity \"%S\"", section.ptr ? "the " : "",
                            section, section.ptr ? " of " : "", type_names[activity->type],
                            (hm_str){ activity->id.ptr, HM_MIN(activity->id.len, 100) });
@@ -41,9 +41,9 @@ static hm_keyed keyed_as(hm_compiler *c, const hm_key *keys, hm_str section)
 }
 
 /* A section has `maps` and `schema`, and may describe replies under their codes. */
-static void read_section(hm_compiler *c, const hm_node_entry *entry, hm_key maps, void *member)
+static void read_section(hm_compiler *c, const hm_node_entry *entry, hm_key_row maps, void *member)
 {
-    const hm_key keys[] = { maps, { .name = "schema" }, { 0 } };
+    const hm_key_row keys[] = { maps, { .name = "schema" }, { 0 } };
     hm_node_entry section = *entry;
     int code;
 
@@ -64,7 +64,7 @@ static void read_section(hm_compiler *c, const hm_node_entry *entry, hm_key maps
 static void read_for_item(hm_compiler *c, const hm_node_entry *entry, void *member,
                           hm_key_reader *read)
 {
-    c->for_item = c->draft->activity->each.items != NULL;
+    c->for_item = c->sketch->activity->each.items != NULL;
     read(c, entry, member);
     c->for_item = false;
 }
@@ -86,29 +86,29 @@ static void read_limit(hm_compiler *c, const hm_node_entry *entry, void *member)
 
 static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", read_input_maps, 0, WORKER | AWAIT | CYCLE, 0 },
+    read_section(c, entry, (hm_key_row){ "maps", read_input_maps, 0, WORKER | AWAIT | CYCLE, 0 },
                  member);
 }
 
 static void read_output(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, HOOK | SIGNAL | INTERRUPT, 0 },
+    read_section(c, entry, (hm_key_row){ "maps", hm_read_maps, 0, HOOK | SIGNAL | INTERRUPT, 0 },
                  member);
 }
 
 static void read_job(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", hm_read_writes, 0, ALL & ~CYCLE, 0 }, member);
+    read_section(c, entry, (hm_key_row){ "maps", hm_read_writes, 0, ALL & ~CYCLE, 0 }, member);
 }
 
 static void read_signal(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, 0, 0 }, member);
+    read_section(c, entry, (hm_key_row){ "maps", hm_read_maps, 0, 0, 0 }, member);
 }
 
 static void read_resolver(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    read_section(c, entry, (hm_key){ "maps", hm_read_maps, 0, 0, ALL }, member);
+    read_section(c, entry, (hm_key_row){ "maps", hm_read_maps, 0, 0, ALL }, member);
 }
 
 /* On a worker or an await, `subtype` is an older name for the topic, and wins. */
@@ -126,7 +126,7 @@ static void read_topic(hm_compiler *c, const hm_node_entry *entry, void *member)
 
 static void read_ancestor(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    const hm_draft *ancestor = hm_named_draft(c, entry);
+    const hm_sketch *ancestor = hm_named_sketch(c, entry);
 
     if (!ancestor)
         return;
@@ -136,7 +136,7 @@ static void read_ancestor(hm_compiler *c, const hm_node_entry *entry, void *memb
                   "a cycle cannot return to the trigger; put a hook after it, and return to that");
     else
         HM_PUSH(c->scratch, c->graph->claims,
-                (hm_claim){ c->draft, ancestor, entry->node->place, true });
+                (hm_ancestry){ c->sketch, ancestor, entry->node->place, true });
 }
 
 /* These two read what changes nothing, and are there to find mistakes in it. */
@@ -162,7 +162,7 @@ static void read_hook_timeout(hm_compiler *c, const hm_node_entry *entry, void *
                "\"conditions: { timedOut: true }\"");
 }
 
-static const hm_key activity_keys[] = {
+static const hm_key_row activity_keys[] = {
     { "type", NULL, 0, ALL, 0 },
     { "title", NULL, 0, ALL, 0 },
     { "hook", NULL, 0, ALL, 0 },
@@ -219,13 +219,13 @@ static const hm_key activity_keys[] = {
     { 0 },
 };
 
-static void read_activity(hm_compiler *c, hm_draft *draft)
+static void read_activity(hm_compiler *c, hm_sketch *sketch)
 {
     static const char *const reaches[] = { "one", "all", NULL };
-    hm_activity *activity = draft->activity;
-    const hm_node *node = draft->entry->node;
+    hm_activity *activity = sketch->activity;
+    const hm_node *node = sketch->entry->node;
 
-    c->draft = draft;
+    c->sketch = sketch;
     if (activity->type == HM_TRIGGER)
         activity->stats =
             (hm_stats_spec){ .granularity = HM_STR("5m"), .bucket_ms = 5 * HM_MINUTE_MS };
@@ -240,10 +240,10 @@ static void read_activity(hm_compiler *c, hm_draft *draft)
     }
 
     hm_keyed keyed = keyed_as(c, activity_keys, HM_NO_STR);
-    hm_read_keys(c, draft->entry, keyed, activity);
+    hm_read_keys(c, sketch->entry, keyed, activity);
     if ((keyed.kind & (WORKER | AWAIT)) && !hm_node_get(node, "topic") &&
         !hm_node_get(node, "subtype"))
-        hm_refuse(c->critic, draft->entry->place, "%s needs \"topic\"", keyed.label);
+        hm_refuse(c->critic, sketch->entry->place, "%s needs \"topic\"", keyed.label);
 }
 
 static bool read_type(hm_compiler *c, const hm_node_entry *entry, hm_activity_type *out)
@@ -268,7 +268,7 @@ static bool read_type(hm_compiler *c, const hm_node_entry *entry, hm_activity_ty
 static void check_id(hm_compiler *c, const hm_node_entry *entry)
 {
     hm_str id = entry->key;
-    const hm_draft *first = hm_map_get(&c->drafts_by_id, id);
+    const hm_sketch *first = hm_map_get(&c->sketches_by_id, id);
     const char *fault = NULL;
 
     if (!id.len)
@@ -289,23 +289,23 @@ static void check_id(hm_compiler *c, const hm_node_entry *entry)
                   HM_NAME(first->graph->graph->subscribes), HM_NAME(id));
 }
 
-static hm_draft *declare(hm_compiler *c, const hm_node_entry *entry)
+static hm_sketch *declare(hm_compiler *c, const hm_node_entry *entry)
 {
-    hm_graph_draft *graph = c->graph;
+    hm_graph_sketch *graph = c->graph;
     hm_activity *activity = HM_NEW(c->arena, hm_activity);
-    hm_draft *draft = HM_NEW(c->scratch, hm_draft);
+    hm_sketch *sketch = HM_NEW(c->scratch, hm_sketch);
 
     *activity = (hm_activity){ .id = entry->key, .type = HM_HOOK, .graph = graph->graph };
-    *draft = (hm_draft){ .activity = activity, .graph = graph, .entry = entry };
+    *sketch = (hm_sketch){ .activity = activity, .graph = graph, .entry = entry };
     check_id(c, entry);
-    draft->typed = read_type(c, entry, &activity->type);
+    sketch->typed = read_type(c, entry, &activity->type);
 
     HM_PUSH(c->arena, graph->graph->activities, activity);
-    HM_PUSH(c->scratch, graph->drafts, draft);
+    HM_PUSH(c->scratch, graph->sketches, sketch);
     hm_map_put(&c->model->activities_by_id, activity->id, activity);
-    hm_map_put(&c->drafts_by_id, activity->id, draft);
-    hm_map_put(&graph->drafts_by_id, activity->id, draft);
-    return draft;
+    hm_map_put(&c->sketches_by_id, activity->id, sketch);
+    hm_map_put(&graph->sketches_by_id, activity->id, sketch);
+    return sketch;
 }
 
 void hm_read_activities(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -316,47 +316,47 @@ void hm_read_activities(hm_compiler *c, const hm_node_entry *entry, void *member
     if (!hm_expect(c, entry, HM_OBJECT))
         return;
     HM_EACH (each, entry->node->entries) {
-        hm_draft *draft = declare(c, each);
+        hm_sketch *sketch = declare(c, each);
 
-        all_typed &= draft->typed;
-        if (draft->activity->type != HM_TRIGGER)
+        all_typed &= sketch->typed;
+        if (sketch->activity->type != HM_TRIGGER)
             continue;
         if (graph->trigger) {
             hm_refuse(c->critic, each->place, "a graph has one trigger, and this one has \"%.*s\"",
                       HM_NAME(graph->trigger->id));
         } else {
-            graph->trigger = draft->activity;
-            c->graph->trigger = draft;
+            graph->trigger = sketch->activity;
+            c->graph->trigger = sketch;
         }
     }
     if (!graph->trigger && all_typed)
         hm_refuse(c->critic, entry->place, "the graph needs an activity with \"type: trigger\"");
 
-    HM_EACH (draft, c->graph->drafts)
-        if ((*draft)->typed)
-            read_activity(c, *draft);
-    c->draft = NULL;
+    HM_EACH (sketch, c->graph->sketches)
+        if ((*sketch)->typed)
+            read_activity(c, *sketch);
+    c->sketch = NULL;
 }
 
-hm_draft *hm_find_draft(hm_compiler *c, hm_str id, hm_place place)
+hm_sketch *hm_find_sketch(hm_compiler *c, hm_str id, hm_position place)
 {
-    hm_draft *found = hm_map_get(&c->graph->drafts_by_id, id);
+    hm_sketch *found = hm_map_get(&c->graph->sketches_by_id, id);
     hm_suggestion best = { .wanted = id };
 
     if (found)
         return found;
-    HM_EACH (draft, c->graph->drafts)
-        if (!hm_consider(c, &best, (*draft)->activity->id))
+    HM_EACH (sketch, c->graph->sketches)
+        if (!hm_consider(c, &best, (*sketch)->activity->id))
             break;
     hm_refuse(c->critic, place, "this graph has no activity \"%.*s\"%s", HM_NAME(id),
               hm_did_you_mean(&best));
     return NULL;
 }
 
-hm_draft *hm_named_draft(hm_compiler *c, const hm_node_entry *entry)
+hm_sketch *hm_named_sketch(hm_compiler *c, const hm_node_entry *entry)
 {
     hm_str id = hm_node_label(c->scratch, entry->node);
 
-    return id.ptr || hm_expect(c, entry, HM_STRING) ? hm_find_draft(c, id, entry->node->place)
+    return id.ptr || hm_expect(c, entry, HM_STRING) ? hm_find_sketch(c, id, entry->node->place)
                                                     : NULL;
 }

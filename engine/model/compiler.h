@@ -18,6 +18,7 @@
  *   transition.c  transitions and hook rules
  *   flow.c        loops, and which activities lie before which
  *   join.c        what lies between a join and its fork
+ *   exclusion.c   transitions that cannot both pass
  *   each.c        the each of a worker or an await
  *   paths.c       what a '{path}' can see from where it stands
  */
@@ -27,18 +28,18 @@
 #include "common/suggest.h"
 #include "engine/model/node.h"
 
-typedef struct hm_draft hm_draft;
-typedef struct hm_graph_draft hm_graph_draft;
+typedef struct hm_sketch hm_sketch;
+typedef struct hm_graph_sketch hm_graph_sketch;
 
 typedef struct hm_edge {
-    hm_draft *to;
-    hm_place place;
+    hm_sketch *to;
+    hm_position place;
 } hm_edge;
 
 /* What the compiler knows of an activity, and the model does not keep. */
-struct hm_draft {
+struct hm_sketch {
     hm_activity *activity;
-    hm_graph_draft *graph;
+    hm_graph_sketch *graph;
     const hm_node_entry *entry;
     bool typed; /* false: its type was refused, and nothing is concluded from it */
     HM_VECTOR(hm_edge) edges;
@@ -46,18 +47,18 @@ struct hm_draft {
 };
 
 /* That `ancestor` lies before `activity`, as a cycle or a path needs. */
-typedef struct hm_claim {
-    const hm_draft *activity, *ancestor;
-    hm_place place;
+typedef struct hm_ancestry {
+    const hm_sketch *activity, *ancestor;
+    hm_position place;
     bool cycle;
-} hm_claim;
+} hm_ancestry;
 
-struct hm_graph_draft {
+struct hm_graph_sketch {
     hm_graph *graph;
-    HM_VECTOR(hm_draft *) drafts;
-    hm_map drafts_by_id;
-    hm_draft *trigger;
-    HM_VECTOR(hm_claim) claims;
+    HM_VECTOR(hm_sketch *) sketches;
+    hm_map sketches_by_id;
+    hm_sketch *trigger;
+    HM_VECTOR(hm_ancestry) claims;
     bool has_joins;
     bool told_of_errors; /* that a plain transition also passes on them */
 };
@@ -71,9 +72,9 @@ typedef enum hm_view {
 
 /* A path, kept until every activity of the app is known. */
 typedef struct hm_path_use {
-    const hm_draft *reader; /* NULL in a graph's own keys */
+    const hm_sketch *reader; /* NULL in a graph's own keys */
     hm_view view;
-    hm_place place;
+    hm_position place;
     hm_str steps[3]; /* none beyond the path's end */
 } hm_path_use;
 
@@ -84,13 +85,13 @@ typedef struct hm_compiler {
     hm_critic *critic;
     const hm_limits *limits; /* NULL for a source that was accepted before: no advice then */
 
-    hm_graph_draft *graph; /* where the readers are */
-    hm_draft *draft;
+    hm_graph_sketch *graph; /* where the readers are */
+    hm_sketch *sketch;
     hm_view view;
     bool for_item; /* the key is evaluated for each item, and sees $item and $index */
 
-    HM_VECTOR(hm_graph_draft *) graphs;
-    hm_map drafts_by_id, hook_topics;
+    HM_VECTOR(hm_graph_sketch *) graphs;
+    hm_map sketches_by_id, hook_topics;
     HM_VECTOR(hm_path_use) paths;
     size_t write_steps; /* in the paths of all job.maps */
     size_t comparisons; /* made for suggestions */
@@ -103,18 +104,18 @@ void hm_compile(hm_compiler *c, const hm_node *root);
 typedef void hm_key_reader(hm_compiler *c, const hm_node_entry *entry, void *member);
 
 /* A table ends with a row that has no name. A name may have several rows, for different kinds. */
-typedef struct hm_key {
+typedef struct hm_key_row {
     const char *name;
     hm_key_reader *read; /* NULL: any value will do, and is not read here */
     size_t offset;       /* of the member that the reader is given */
     unsigned kinds;      /* the kinds of object that take it; 0 is all */
     unsigned required;   /* the kinds that must have it */
-} hm_key;
+} hm_key_row;
 
 #define HM_EVERY_KIND (~0U)
 
 typedef struct hm_keyed {
-    const hm_key *keys;
+    const hm_key_row *keys;
     const char *noun;  /* "a graph": for messages */
     const char *label; /* "a worker activity", where the noun has kinds */
     unsigned kind;     /* one bit, where the noun has kinds */
@@ -136,8 +137,8 @@ bool hm_code_of(int *out, hm_value value);
 bool hm_consider(hm_compiler *c, hm_suggestion *best, hm_str candidate);
 
 /* The activity of the present graph that has this id. Refuses any other id: NULL. */
-hm_draft *hm_find_draft(hm_compiler *c, hm_str id, hm_place place);
-hm_draft *hm_named_draft(hm_compiler *c, const hm_node_entry *entry);
+hm_sketch *hm_find_sketch(hm_compiler *c, hm_str id, hm_position place);
+hm_sketch *hm_named_sketch(hm_compiler *c, const hm_node_entry *entry);
 
 hm_key_reader hm_read_name;    /* hm_str, not empty */
 hm_key_reader hm_read_boolean; /* bool */
@@ -157,7 +158,7 @@ bool hm_is_braced(const hm_node *node);
 /* Whether it is one of those, or a pipe. */
 bool hm_is_computed(const hm_node *node);
 
-/* Makes the drafts of the present graph, so that they can name each other, then reads each. */
+/* Makes the sketches of the present graph, so that they can name each other, then reads each. */
 hm_key_reader hm_read_activities;
 hm_key_reader hm_read_stats;      /* hm_stats_spec */
 hm_key_reader hm_read_retry;      /* hm_retry */
@@ -171,16 +172,19 @@ hm_key_reader hm_read_schedule;                   /* const hm_schedule * */
 hm_key_reader hm_read_limit, hm_read_graph_limit; /* hm_limit */
 
 hm_key_reader hm_read_input_schema; /* const hm_schema * */
-hm_key_reader hm_read_form;         /* into the present draft */
+hm_key_reader hm_read_form;         /* into the present sketch */
 
 /* Judges the kept paths, and leaves a claim for each that names another activity. */
 void hm_check_paths(hm_compiler *c);
 
 /* Refuses loops, warns of what the trigger cannot reach, and tests the graph's claims. */
-void hm_check_flow(hm_compiler *c, hm_graph_draft *graph);
+void hm_check_flow(hm_compiler *c, hm_graph_sketch *graph);
+
+/* The two transitions are from one activity. */
+bool hm_exclude_each_other(const hm_transition *a, const hm_transition *b, bool strict);
 
 /* Fills in the joins of a graph with no loop. `order` has what the trigger reaches, by rank. */
-void hm_plan_joins(hm_compiler *c, const hm_graph_draft *graph, hm_draft *const *order,
+void hm_plan_joins(hm_compiler *c, const hm_graph_sketch *graph, hm_sketch *const *order,
                    size_t count);
 
 #endif

@@ -11,7 +11,7 @@ enum {
 };
 
 struct hm_remark {
-    hm_place place;
+    hm_position place;
     size_t order;
     bool warning;
     hm_str message;
@@ -36,7 +36,7 @@ void hm_add_printable(hm_buf *buf, hm_str text)
 }
 
 static void HM_PRINTF(4, 0)
-    remark(hm_critic *critic, hm_place place, bool warning, const char *fmt, va_list args)
+    remark(hm_critic *critic, hm_position place, bool warning, const char *fmt, va_list args)
 {
     size_t *count = warning ? &critic->warnings : &critic->errors;
     hm_buf message = { .arena = critic->arena };
@@ -54,7 +54,7 @@ static void HM_PRINTF(4, 0)
     if (++*count > MOST_TOLD) {
         hm_buf_printf(&message, "only the first %d %s are shown", MOST_TOLD,
                       warning ? "warnings" : "errors");
-        place = (hm_place){ 0 };
+        place = (hm_position){ 0 };
     } else {
         hm_add_printable(&message, hm_str_of(text));
     }
@@ -62,7 +62,7 @@ static void HM_PRINTF(4, 0)
             (struct hm_remark){ place, critic->remarks.count, warning, hm_buf_str(&message) });
 }
 
-void hm_refuse(hm_critic *critic, hm_place place, const char *fmt, ...)
+void hm_refuse(hm_critic *critic, hm_position place, const char *fmt, ...)
 {
     va_list args;
 
@@ -71,7 +71,7 @@ void hm_refuse(hm_critic *critic, hm_place place, const char *fmt, ...)
     va_end(args);
 }
 
-void hm_caution(hm_critic *critic, hm_place place, const char *fmt, ...)
+void hm_caution(hm_critic *critic, hm_position place, const char *fmt, ...)
 {
     va_list args;
 
@@ -104,7 +104,7 @@ struct line_cursor {
     uint32_t number;
 };
 
-static void seek(struct line_cursor *cursor, hm_place place, hm_arena *arena)
+static void seek(struct line_cursor *cursor, hm_position place, hm_arena *arena)
 {
     if (cursor->file != place.file) {
         *cursor = (struct line_cursor){ .file = place.file };

@@ -16,10 +16,10 @@ typedef struct hm_manifest_file {
 } hm_manifest_file;
 
 /* Lines and columns count from 1, and columns count characters. A zeroed place is none. */
-typedef struct hm_place {
+typedef struct hm_position {
     const hm_manifest_file *file;
     uint32_t line, column;
-} hm_place;
+} hm_position;
 
 /* Start with `{ .arena = arena, .seen.arena = arena }`. */
 typedef struct hm_critic {
@@ -34,8 +34,8 @@ typedef struct hm_critic {
 /* The arguments of a "%.*s" for a user's name, cut so that the rest of the message has room. */
 #define HM_NAME(str) (int)HM_MIN((str).len, 100), ((str).ptr ? (str).ptr : "")
 
-void hm_refuse(hm_critic *critic, hm_place place, const char *fmt, ...) HM_PRINTF(3, 4);
-void hm_caution(hm_critic *critic, hm_place place, const char *fmt, ...) HM_PRINTF(3, 4);
+void hm_refuse(hm_critic *critic, hm_position place, const char *fmt, ...) HM_PRINTF(3, 4);
+void hm_caution(hm_critic *critic, hm_position place, const char *fmt, ...) HM_PRINTF(3, 4);
 
 /* Copies the problems into the report. Fails, with the first error, if there is one. */
 bool hm_critic_finish(hm_critic *critic, hm_report *report, hm_error *err);

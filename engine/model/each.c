@@ -23,7 +23,7 @@ static void read_width(hm_compiler *c, const hm_node_entry *entry, void *member)
 
 void hm_read_each_spec(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    static const hm_key keys[] = {
+    static const hm_key_row keys[] = {
         { "items", read_items, offsetof(hm_each_spec, items), 0, HM_EVERY_KIND },
         { "concurrency", read_width, offsetof(hm_each_spec, concurrency), 0, 0 },
         { 0 },

@@ -37,7 +37,7 @@ static void read_one_level(hm_compiler *c, const hm_node_entry *entry, void *lis
     }
 }
 
-static const hm_key escalation_keys[] = {
+static const hm_key_row escalation_keys[] = {
     { "role", .read = read_text },
     { "type", .read = read_text },
     { "subtype", .read = read_text },

@@ -11,16 +11,16 @@ enum { WORD_BITS = 64 };
 struct search {
     hm_compiler *c;
     struct frame {
-        hm_draft *draft;
+        hm_sketch *sketch;
         size_t next_edge;
     } * stack;
-    hm_draft **by_rank; /* from 1 */
+    hm_sketch **by_rank; /* from 1 */
     size_t next_rank;   /* falls */
     bool loops;
 };
 
 /* Depth first, on a stack of its own because a chain may be very long. */
-static void search_from(struct search *s, hm_draft *start)
+static void search_from(struct search *s, hm_sketch *start)
 {
     size_t depth = 0;
 
@@ -28,7 +28,7 @@ static void search_from(struct search *s, hm_draft *start)
     start->rank = ON_THE_PATH;
     while (depth) {
         struct frame *top = &s->stack[depth - 1];
-        hm_draft *from = top->draft;
+        hm_sketch *from = top->sketch;
 
         if (top->next_edge == from->edges.count) {
             from->rank = s->next_rank--;
@@ -53,13 +53,13 @@ static void search_from(struct search *s, hm_draft *start)
 
 static int compare_claims(const void *left, const void *right)
 {
-    size_t a = ((const hm_claim *)left)->ancestor->rank;
-    size_t b = ((const hm_claim *)right)->ancestor->rank;
+    size_t a = ((const hm_ancestry *)left)->ancestor->rank;
+    size_t b = ((const hm_ancestry *)right)->ancestor->rank;
 
     return (a > b) - (a < b);
 }
 
-static void deny(hm_compiler *c, const hm_claim *claim)
+static void deny(hm_compiler *c, const hm_ancestry *claim)
 {
     hm_str ancestor = claim->ancestor->activity->id, id = claim->activity->activity->id;
 
@@ -77,7 +77,7 @@ static void deny(hm_compiler *c, const hm_claim *claim)
  * Tests claims whose ancestors have ranks from `first` to `first` + 63. A word for each activity
  * says which of those lie before it, so memory stays linear and a pass serves 64 ancestors.
  */
-static void test_claims(const struct search *s, const hm_claim *claims, size_t count,
+static void test_claims(const struct search *s, const hm_ancestry *claims, size_t count,
                         uint64_t *before)
 {
     size_t first = claims[0].ancestor->rank, last = first;
@@ -101,10 +101,10 @@ static void test_claims(const struct search *s, const hm_claim *claims, size_t c
     }
 }
 
-static void test_all_claims(const struct search *s, hm_graph_draft *graph)
+static void test_all_claims(const struct search *s, hm_graph_sketch *graph)
 {
-    uint64_t *before = HM_NEW_ARRAY(s->c->scratch, uint64_t, graph->drafts.count + 1);
-    hm_claim *claims = graph->claims.items;
+    uint64_t *before = HM_NEW_ARRAY(s->c->scratch, uint64_t, graph->sketches.count + 1);
+    hm_ancestry *claims = graph->claims.items;
     size_t count = graph->claims.count;
 
     qsort(claims, count, sizeof *claims, compare_claims);
@@ -116,7 +116,7 @@ static void test_all_claims(const struct search *s, hm_graph_draft *graph)
 }
 
 /* An activity that never runs has a warning of its own, and needs none for each of its paths. */
-static void drop_idle_claims(hm_graph_draft *graph, size_t lowest_reached)
+static void drop_idle_claims(hm_graph_sketch *graph, size_t lowest_reached)
 {
     size_t kept = 0;
 
@@ -126,27 +126,27 @@ static void drop_idle_claims(hm_graph_draft *graph, size_t lowest_reached)
     graph->claims.count = kept;
 }
 
-void hm_check_flow(hm_compiler *c, hm_graph_draft *graph)
+void hm_check_flow(hm_compiler *c, hm_graph_sketch *graph)
 {
-    size_t count = graph->drafts.count;
+    size_t count = graph->sketches.count;
     struct search s = { .c = c,
                         .stack = HM_NEW_ARRAY(c->scratch, struct frame, count + 1),
-                        .by_rank = HM_NEW_ARRAY(c->scratch, hm_draft *, count + 1),
+                        .by_rank = HM_NEW_ARRAY(c->scratch, hm_sketch *, count + 1),
                         .next_rank = count };
 
     if (graph->trigger)
         search_from(&s, graph->trigger);
 
     size_t lowest_reached = s.next_rank + 1;
-    HM_EACH (each, graph->drafts) {
-        hm_draft *draft = *each;
+    HM_EACH (each, graph->sketches) {
+        hm_sketch *sketch = *each;
 
-        if (draft->rank == UNSEEN)
-            search_from(&s, draft);
-        if (graph->trigger && draft->rank < lowest_reached && draft->activity->type != HM_TRIGGER)
-            hm_caution(c->critic, draft->entry->place,
+        if (sketch->rank == UNSEEN)
+            search_from(&s, sketch);
+        if (graph->trigger && sketch->rank < lowest_reached && sketch->activity->type != HM_TRIGGER)
+            hm_caution(c->critic, sketch->entry->place,
                        "\"%.*s\" is unreachable: no transitions lead to it from the trigger",
-                       HM_NAME(draft->activity->id));
+                       HM_NAME(sketch->activity->id));
     }
     drop_idle_claims(graph, lowest_reached);
     if (!s.loops && graph->claims.count)

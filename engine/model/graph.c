@@ -17,20 +17,20 @@ static void read_subscribes(hm_compiler *c, const hm_node_entry *entry, void *me
 
 static void read_description(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    static const hm_key keys[] = { { .name = "schema" }, { 0 } };
+    static const hm_key_row keys[] = { { .name = "schema" }, { 0 } };
 
     hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's output" }, member);
 }
 
 static void read_input(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    static const hm_key keys[] = { { "schema", .read = hm_read_input_schema }, { 0 } };
+    static const hm_key_row keys[] = { { "schema", .read = hm_read_input_schema }, { 0 } };
 
     hm_read_keys(c, entry, (hm_keyed){ .keys = keys, .noun = "a graph's input" }, member);
 }
 
 /* Activities come before what names them. */
-static const hm_key graph_keys[] = {
+static const hm_key_row graph_keys[] = {
     { "subscribes", read_subscribes, 0, 0, HM_EVERY_KIND },
     { "publishes", hm_read_name, offsetof(hm_graph, publishes), 0, 0 },
     { "expire", hm_read_seconds_expr, offsetof(hm_graph, expire), 0, 0 },
@@ -60,8 +60,8 @@ static void read_graphs(hm_compiler *c, const hm_node_entry *entry, void *member
     HM_EACH (item, entry->node->entries) {
         hm_graph *graph = HM_NEW(c->arena, hm_graph);
 
-        c->graph = HM_NEW(c->scratch, hm_graph_draft);
-        *c->graph = (hm_graph_draft){ .graph = graph, .drafts_by_id.arena = c->scratch };
+        c->graph = HM_NEW(c->scratch, hm_graph_sketch);
+        *c->graph = (hm_graph_sketch){ .graph = graph, .sketches_by_id.arena = c->scratch };
         HM_PUSH(c->arena, model->graphs, graph);
         HM_PUSH(c->scratch, c->graphs, c->graph);
         hm_read_keys(c, item, (hm_keyed){ .keys = graph_keys, .noun = "a graph" }, graph);
@@ -70,14 +70,12 @@ static void read_graphs(hm_compiler *c, const hm_node_entry *entry, void *member
 
 static void read_id(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-";
     hm_str *id = member;
 
     hm_read_name(c, entry, id);
     if (!id->ptr)
         return;
-    if (strspn(id->ptr, alphabet) < id->len)
+    if (!hm_fits_in_keys(*id))
         hm_refuse(c->critic, entry->node->place,
                   "the app's id \"%.*s\" may have only ASCII letters, digits and \"-\"",
                   HM_NAME(*id));
@@ -113,7 +111,7 @@ static void read_settings(hm_compiler *c, const hm_node_entry *entry, void *memb
         *(hm_value *)member = hm_literal(c, entry->node);
 }
 
-static const hm_key app_keys[] = {
+static const hm_key_row app_keys[] = {
     { "id", read_id, offsetof(hm_model, app), 0, HM_EVERY_KIND },
     { "version", read_version, offsetof(hm_model, version), 0, HM_EVERY_KIND },
     { "upgrade", read_upgrade, offsetof(hm_model, follow), 0, 0 },
@@ -131,7 +129,7 @@ static void read_app(hm_compiler *c, const hm_node_entry *entry, void *member)
 /* Keys beside `app` that hold anchors or the targets of references are there for a reason. */
 static void read_root(hm_compiler *c, const hm_node *root)
 {
-    static const hm_key keys[] = { { "app", read_app, 0, 0, HM_EVERY_KIND }, { 0 } };
+    static const hm_key_row keys[] = { { "app", read_app, 0, 0, HM_EVERY_KIND }, { 0 } };
     hm_node_entry whole = { .place = root->place };
 
     if (!hm_node_is(root, HM_OBJECT)) {
@@ -146,11 +144,11 @@ static void read_root(hm_compiler *c, const hm_node *root)
     hm_read_keys(c, &whole, (hm_keyed){ .keys = keys, .noun = "the manifest" }, c->model);
 }
 
-static void check_topic(hm_compiler *c, const hm_draft *draft)
+static void check_topic(hm_compiler *c, const hm_sketch *sketch)
 {
-    const hm_activity *activity = draft->activity;
+    const hm_activity *activity = sketch->activity;
     hm_suggestion best = { .wanted = activity->literal_topic };
-    const hm_node *node = draft->entry->node;
+    const hm_node *node = sketch->entry->node;
 
     if (!best.wanted.ptr)
         return;
@@ -178,7 +176,7 @@ void hm_compile(hm_compiler *c, const hm_node *root)
     c->model->graphs_by_topic.arena = c->arena;
     c->model->activities_by_id.arena = c->arena;
     c->model->settings = hm_object_new(c->arena);
-    c->drafts_by_id.arena = c->scratch;
+    c->sketches_by_id.arena = c->scratch;
     c->hook_topics.arena = c->scratch;
 
     read_root(c, root);
@@ -192,7 +190,7 @@ void hm_compile(hm_compiler *c, const hm_node *root)
     hm_check_paths(c);
     HM_EACH (graph, c->graphs) {
         hm_check_flow(c, *graph);
-        HM_EACH (draft, (*graph)->drafts)
-            check_topic(c, *draft);
+        HM_EACH (sketch, (*graph)->sketches)
+            check_topic(c, *sketch);
     }
 }

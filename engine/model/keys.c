@@ -29,7 +29,7 @@ bool hm_expect(hm_compiler *c, const hm_node_entry *entry, hm_type type)
     return false;
 }
 
-static bool takes(const hm_key *key, const hm_keyed *keyed)
+static bool takes(const hm_key_row *key, const hm_keyed *keyed)
 {
     return !key->kinds || (key->kinds & keyed->kind);
 }
@@ -54,7 +54,7 @@ static void judge_key(hm_compiler *c, const hm_node_entry *entry, const hm_keyed
     hm_suggestion best = { .wanted = entry->key };
     bool known = false;
 
-    for (const hm_key *key = keyed->keys; key->name; key++) {
+    for (const hm_key_row *key = keyed->keys; key->name; key++) {
         if (hm_str_is(entry->key, key->name) && takes(key, keyed))
             return;
         known |= hm_str_is(entry->key, key->name);
@@ -66,7 +66,7 @@ static void judge_key(hm_compiler *c, const hm_node_entry *entry, const hm_keyed
     }
     if (hm_str_starts(entry->key, HM_STR("x-")))
         return;
-    for (const hm_key *key = keyed->keys; key->name; key++)
+    for (const hm_key_row *key = keyed->keys; key->name; key++)
         if (takes(key, keyed) && key->read != hm_read_ignored)
             hm_consider(c, &best, hm_str_of(key->name));
     hm_caution(c->critic, entry->place, "unknown key \"%.*s\" in %s%s", HM_NAME(entry->key),
@@ -80,7 +80,7 @@ void hm_read_keys(hm_compiler *c, const hm_node_entry *entry, hm_keyed keyed, vo
     keyed.label = keyed.label ? keyed.label : keyed.noun;
     keyed.kind = keyed.kind ? keyed.kind : HM_EVERY_KIND;
 
-    for (const hm_key *key = keyed.keys; key->name; key++) {
+    for (const hm_key_row *key = keyed.keys; key->name; key++) {
         const hm_node_entry *found = hm_node_find(entry->node, hm_str_of(key->name));
 
         if (!found || hm_node_is(found->node, HM_NULL)) {

@@ -30,13 +30,13 @@ static void read_key(hm_compiler *c, const hm_node_entry *entry, void *member)
                    "'{order.output.data.customer}'");
 }
 
-static const hm_key concurrency_keys[] = {
+static const hm_key_row concurrency_keys[] = {
     { "limit", read_count, offsetof(hm_limit, count), 0, HM_EVERY_KIND },
     { "key", read_key, offsetof(hm_limit, key), 0, 0 },
     { 0 },
 };
 
-static const hm_key rate_keys[] = {
+static const hm_key_row rate_keys[] = {
     { "limit", read_count, offsetof(hm_limit, count), 0, HM_EVERY_KIND },
     { "per", read_period, offsetof(hm_limit, per_ms), 0, HM_EVERY_KIND },
     { "key", read_key, offsetof(hm_limit, key), 0, 0 },
@@ -74,9 +74,9 @@ void hm_read_graph_limit(hm_compiler *c, const hm_node_entry *entry, void *membe
 {
     const hm_limit *limit = member;
 
-    c->draft = c->graph->trigger;
+    c->sketch = c->graph->trigger;
     hm_read_limit(c, entry, member);
-    c->draft = NULL;
+    c->sketch = NULL;
     if (limit->count && !limit->per_ms && !limit->key)
         warn_of_recursion(c, entry);
 }

@@ -34,41 +34,8 @@ static enum zone zone_within(enum zone zone, hm_str key)
     return KEYWORDS;
 }
 
-bool hm_within_limits(hm_loader *loader, const hm_node *node, hm_place place)
-{
-    const hm_limits *limits = loader->limits;
-
-    if (loader->critic->too_big)
-        return false;
-    if (loader->depth + node->height > limits->nesting + 1)
-        hm_refuse(loader->critic, place,
-                  "lists and objects are nested more than %zu deep (limits.nesting)",
-                  limits->nesting);
-    else if (loader->hops > limits->nesting)
-        hm_refuse(loader->critic, place,
-                  "references are nested more than %zu deep (limits.nesting)", limits->nesting);
-    else if (node->weight > limits->expansion || loader->made > limits->expansion)
-        hm_refuse(loader->critic, place,
-                  "with its aliases and references expanded, the manifest has more than %zu nodes "
-                  "(limits.expansion)",
-                  limits->expansion);
-    else
-        return true;
-    loader->critic->too_big = true;
-    return false;
-}
-
-void hm_inherit(hm_loader *loader, hm_node *object, const hm_node *from)
-{
-    loader->made += from->entries.count;
-    HM_EACH (entry, from->entries)
-        if (!hm_node_find(object, entry->key))
-            hm_node_add(loader->arena, object,
-                        (hm_node_entry){ entry->key, entry->place, entry->node, true });
-}
-
 /* Each file is read once, by whichever name. The root is NULL if that failed. */
-static hm_manifest_file *open_file(hm_loader *loader, hm_str path, hm_place from)
+static hm_manifest_file *open_file(hm_loader *loader, hm_str path, hm_position from)
 {
     char *real = realpath(path.ptr, NULL);
     hm_str key = real ? hm_arena_copy(loader->arena, hm_str_of(real)) : path;
@@ -115,7 +82,7 @@ static hm_str path_beside(hm_arena *arena, hm_str sibling, hm_str name)
     return hm_join(arena, "%S%S", folder, name);
 }
 
-static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
+static hm_node *root_of(hm_loader *loader, hm_str name, hm_position from)
 {
     struct stat status;
 
@@ -125,7 +92,7 @@ static hm_node *root_of(hm_loader *loader, hm_str name, hm_place from)
         hm_refuse(loader->critic, from, "a manifest that is sent as text cannot refer to files");
         return NULL;
     }
-    if (memmem(name.ptr, name.len, "://", 3) || hm_str_starts(name, HM_STR("//"))) {
+    if (hm_str_has(name, "://") || hm_str_starts(name, HM_STR("//"))) {
         hm_refuse(loader->critic, from, "$ref takes a file, not a URL; save a copy and name that");
         return NULL;
     }
@@ -346,11 +313,11 @@ static hm_node *resolve(hm_loader *loader, hm_node *node, enum zone zone)
     return *known;
 }
 
-hm_node *hm_load(hm_loader *loader, const char *path)
+hm_node *hm_load_manifest(hm_loader *loader, const char *path)
 {
     loader->files.arena = loader->arena;
 
-    hm_node *root = open_file(loader, hm_str_of(path), (hm_place){ 0 })->root;
+    hm_node *root = open_file(loader, hm_str_of(path), (hm_position){ 0 })->root;
     if (!root)
         return NULL;
     root = resolve(loader, root, ROOT);

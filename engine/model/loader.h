@@ -23,16 +23,20 @@ typedef struct hm_loader {
 } hm_loader;
 
 /* The manifest's root, or NULL if the critic has heard why there is none. */
-hm_node *hm_load(hm_loader *loader, const char *path);
+hm_node *hm_load_manifest(hm_loader *loader, const char *path);
+
+/* reader.c */
 
 /* One file's root, with its references unresolved, or NULL. */
 hm_node *hm_read_yaml(hm_loader *loader, const hm_manifest_file *file);
 
 /* Refuses, and returns false, if the node at the present depth or the loader is past a limit. */
-bool hm_within_limits(hm_loader *loader, const hm_node *node, hm_place place);
+bool hm_within_limits(hm_loader *loader, const hm_node *node, hm_position place);
 
 /* Copies into an object those members of another that it lacks. */
 void hm_inherit(hm_loader *loader, hm_node *object, const hm_node *from);
+
+/* scalar.c */
 
 /* What an unquoted scalar is in YAML 1.2's core schema. A string borrows the text. */
 hm_value hm_plain_scalar(hm_str text);

@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
 	engine/model/diagram.h \
 	engine/model/each.c \
 	engine/model/escalation.c \
+	engine/model/exclusion.c \
 	engine/model/flow.c \
 	engine/model/graph.c \
 	engine/model/join.c \
@@ -14,6 +15,7 @@ libcore_la_SOURCES += \
 	engine/model/limit.c \
 	engine/model/loader.c \
 	engine/model/loader.h \
+	engine/model/manifest.c \
 	engine/model/mapping.c \
 	engine/model/model.c \
 	engine/model/model.h \

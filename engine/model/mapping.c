@@ -111,7 +111,7 @@ hm_value hm_literal(hm_compiler *c, const hm_node *node)
     return value_of(c, node, NULL);
 }
 
-static hm_place trace(const struct tracer *tracer, hm_value at)
+static hm_position trace(const struct tracer *tracer, hm_value at)
 {
     const void *address = address_of(at);
     const hm_node *node = hm_map_get(&tracer->nodes, (hm_str){ (char *)&address, sizeof address });
@@ -123,7 +123,7 @@ static void hear_reference(void *context, hm_value at, const hm_str *steps, size
 {
     const struct tracer *tracer = context;
     hm_compiler *c = tracer->c;
-    hm_path_use use = { .reader = c->draft, .view = c->view, .place = trace(tracer, at) };
+    hm_path_use use = { .reader = c->sketch, .view = c->view, .place = trace(tracer, at) };
 
     for (size_t i = 0; i < HM_MIN(count, HM_COUNT(use.steps)); i++)
         use.steps[i] = steps[i];
@@ -236,10 +236,10 @@ void hm_read_maps(hm_compiler *c, const hm_node_entry *entry, void *member)
 }
 
 /* Takes the brackets off name[N], label[_] and label[-]. */
-static hm_write form_of(hm_str *key)
+static hm_job_write form_of(hm_str *key)
 {
     const char *open = key->len ? memrchr(key->ptr, '[', key->len) : NULL;
-    hm_write write = { .form = HM_WRITE_LEAF };
+    hm_job_write write = { .form = HM_WRITE_LEAF };
     int64_t slots;
 
     if (!open || key->ptr[key->len - 1] != ']')
@@ -250,7 +250,7 @@ static hm_write form_of(hm_str *key)
     if (hm_str_is(inside, "_") || hm_str_is(inside, "-"))
         write.form = HM_WRITE_FIELDS;
     else if (hm_str_to_int(&slots, inside) && slots >= 0)
-        write = (hm_write){ .form = HM_WRITE_SLOTS, .slots = (uint32_t)HM_MIN(slots, UINT32_MAX) };
+        write = (hm_job_write){ .form = HM_WRITE_SLOTS, .slots = (uint32_t)HM_MIN(slots, UINT32_MAX) };
     else
         return write;
     key->len = before;
@@ -258,7 +258,7 @@ static hm_write form_of(hm_str *key)
 }
 
 /* Every leaf has a copy of its path, which a wide and deep map would make into a great deal. */
-static bool afford_path(hm_compiler *c, size_t steps, hm_place place)
+static bool afford_path(hm_compiler *c, size_t steps, hm_position place)
 {
     c->write_steps += steps;
     if (!c->limits || c->write_steps <= c->limits->expansion)
@@ -276,7 +276,7 @@ static void add_writes(hm_compiler *c, hm_activity *activity, const hm_node *obj
     HM_EACH (entry, object->entries) {
         const hm_node *node = entry->node;
         hm_str key = entry->key;
-        hm_write write = path->count ? (hm_write){ .form = HM_WRITE_LEAF } : form_of(&key);
+        hm_job_write write = path->count ? (hm_job_write){ .form = HM_WRITE_LEAF } : form_of(&key);
 
         if (c->limits)
             judge_member(c, object, entry);

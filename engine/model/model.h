@@ -62,12 +62,12 @@ typedef enum hm_write_form {
 } hm_write_form;
 
 /* One leaf of a job.maps. A list, and an object with no members, is a leaf. */
-typedef struct hm_write {
+typedef struct hm_job_write {
     hm_write_form form;
     hm_strs path; /* the keys down to the leaf, less any brackets; never empty */
     uint32_t slots;
     const hm_expr *value;
-} hm_write;
+} hm_job_write;
 
 typedef struct hm_retry_code {
     int code, retries;
@@ -184,7 +184,7 @@ struct hm_activity {
     hm_activities joins; /* it lies between each of these and its fork; the nearest is first */
 
     const hm_expr *input, *output; /* input.maps and output.maps */
-    HM_VECTOR(hm_write) writes;    /* job.maps */
+    HM_VECTOR(hm_job_write) writes;    /* job.maps */
     const hm_expr *emit, *persist, *threshold;
     const hm_expr *telemetry;
 

@@ -19,7 +19,7 @@ static const struct {
     double number;
 } unprintable[] = { { "NaN", NAN }, { "Infinity", INFINITY }, { "-Infinity", -INFINITY } };
 
-hm_node *hm_node_new(hm_arena *arena, hm_value value, hm_place place)
+hm_node *hm_node_new(hm_arena *arena, hm_value value, hm_position place)
 {
     hm_node *node = HM_NEW(arena, hm_node);
 
@@ -132,7 +132,7 @@ hm_node *hm_node_from_value(hm_value value, hm_arena *arena, hm_arena *texts)
     if (value.type == HM_STRING)
         value.string = hm_arena_copy(texts, value.string);
 
-    hm_node *node = hm_node_new(arena, value, (hm_place){ 0 });
+    hm_node *node = hm_node_new(arena, value, (hm_position){ 0 });
     hm_array items = hm_items(value);
     hm_members members = hm_object_members(value);
     HM_EACH (item, items)

@@ -14,14 +14,14 @@ typedef struct hm_node hm_node;
 /* A member of an object, or an item of a list, which has no key. */
 typedef struct hm_node_entry {
     hm_str key;
-    hm_place place; /* of the key or the item */
+    hm_position place; /* of the key or the item */
     hm_node *node;
     bool inherited; /* from a merge or a reference */
 } hm_node_entry;
 
 struct hm_node {
     hm_value value; /* of a list or an object, only the type */
-    hm_place place;
+    hm_position place;
     HM_VECTOR(hm_node_entry) entries;
     hm_map *index;        /* key to entry, in a large object */
     hm_node *resolved[2]; /* without references: outside a schema, and inside one */
@@ -34,7 +34,7 @@ struct hm_node {
     bool resolving;
 };
 
-hm_node *hm_node_new(hm_arena *arena, hm_value value, hm_place place);
+hm_node *hm_node_new(hm_arena *arena, hm_value value, hm_position place);
 
 /* Replaces the member of the same key, if there is one. */
 void hm_node_add(hm_arena *arena, hm_node *parent, hm_node_entry entry);

@@ -44,8 +44,8 @@ static void refuse_root(hm_compiler *c, const hm_path_use *use)
 
     consider_all(c, &best, roots);
     if (use->reader)
-        HM_EACH (draft, use->reader->graph->drafts)
-            if (!hm_consider(c, &best, (*draft)->activity->id))
+        HM_EACH (sketch, use->reader->graph->sketches)
+            if (!hm_consider(c, &best, (*sketch)->activity->id))
                 break;
     hm_refuse(c->critic, use->place, "the path starts with \"%.*s\", which is no activity%s",
               HM_NAME(best.wanted), hm_did_you_mean(&best));
@@ -67,9 +67,9 @@ static void check_setting(hm_compiler *c, const hm_path_use *use)
                hm_did_you_mean(&best));
 }
 
-static void check_activity_path(hm_compiler *c, const hm_path_use *use, const hm_draft *named)
+static void check_activity_path(hm_compiler *c, const hm_path_use *use, const hm_sketch *named)
 {
-    const hm_draft *reader = use->reader;
+    const hm_sketch *reader = use->reader;
     hm_str half = use->steps[1];
 
     if (!check_step(c, use, 1, halves) || !check_step(c, use, 2, parts) || !named || !named->typed)
@@ -81,10 +81,10 @@ static void check_activity_path(hm_compiler *c, const hm_path_use *use, const hm
     else if (reader && named->graph != reader->graph)
         undefined(c, use, "the activity is in another graph");
     else if (reader && named != reader)
-        HM_PUSH(c->scratch, reader->graph->claims, (hm_claim){ reader, named, use->place, false });
+        HM_PUSH(c->scratch, reader->graph->claims, (hm_ancestry){ reader, named, use->place, false });
 }
 
-static bool sees_payload(const hm_path_use *use, const hm_draft *named)
+static bool sees_payload(const hm_path_use *use, const hm_sketch *named)
 {
     bool self = hm_str_is(use->steps[0], "$self");
 
@@ -103,11 +103,11 @@ static bool sees_signal(const hm_path_use *use)
 static void check_path(hm_compiler *c, const hm_path_use *use)
 {
     hm_str root = use->steps[0];
-    const hm_draft *named =
-        use->reader ? hm_map_get(&use->reader->graph->drafts_by_id, root) : NULL;
+    const hm_sketch *named =
+        use->reader ? hm_map_get(&use->reader->graph->sketches_by_id, root) : NULL;
 
     if (!named)
-        named = hm_str_is(root, "$self") ? use->reader : hm_map_get(&c->drafts_by_id, root);
+        named = hm_str_is(root, "$self") ? use->reader : hm_map_get(&c->sketches_by_id, root);
 
     if (!named && !is_among(root, roots)) {
         refuse_root(c, use);

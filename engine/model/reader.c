@@ -21,20 +21,53 @@ struct reader {
 
 static const char comment_hint[] = "a comment starts with \"#\"; quote text that starts like this";
 
-static hm_node *read_node(struct reader *r);
-
-static hm_place place_of(const struct reader *r, yaml_mark_t mark)
+bool hm_within_limits(hm_loader *loader, const hm_node *node, hm_position place)
 {
-    return (hm_place){ r->file, (uint32_t)mark.line + 1, (uint32_t)mark.column + 1 };
+    const hm_limits *limits = loader->limits;
+
+    if (loader->critic->too_big)
+        return false;
+    if (loader->depth + node->height > limits->nesting + 1)
+        hm_refuse(loader->critic, place,
+                  "lists and objects are nested more than %zu deep (limits.nesting)",
+                  limits->nesting);
+    else if (loader->hops > limits->nesting)
+        hm_refuse(loader->critic, place,
+                  "references are nested more than %zu deep (limits.nesting)", limits->nesting);
+    else if (node->weight > limits->expansion || loader->made > limits->expansion)
+        hm_refuse(loader->critic, place,
+                  "with its aliases and references expanded, the manifest has more than %zu nodes "
+                  "(limits.expansion)",
+                  limits->expansion);
+    else
+        return true;
+    loader->critic->too_big = true;
+    return false;
 }
 
-static hm_place place_of_offset(const struct reader *r, size_t offset)
+void hm_inherit(hm_loader *loader, hm_node *object, const hm_node *from)
 {
-    hm_place place = { r->file, 1, 1 };
+    loader->made += from->entries.count;
+    HM_EACH (entry, from->entries)
+        if (!hm_node_find(object, entry->key))
+            hm_node_add(loader->arena, object,
+                        (hm_node_entry){ entry->key, entry->place, entry->node, true });
+}
+
+static hm_node *read_node(struct reader *r);
+
+static hm_position place_of(const struct reader *r, yaml_mark_t mark)
+{
+    return (hm_position){ r->file, (uint32_t)mark.line + 1, (uint32_t)mark.column + 1 };
+}
+
+static hm_position place_of_offset(const struct reader *r, size_t offset)
+{
+    hm_position place = { r->file, 1, 1 };
 
     for (size_t i = 0; i < offset && i < r->text.len; i++) {
         if (r->text.ptr[i] == '\n')
-            place = (hm_place){ r->file, place.line + 1, 1 };
+            place = (hm_position){ r->file, place.line + 1, 1 };
         else
             place.column += (r->text.ptr[i] & 0xC0) != 0x80;
     }
@@ -112,7 +145,7 @@ static void refuse_syntax(const struct reader *r)
         return;
     }
 
-    hm_place place = place_of(r, parser->problem_mark);
+    hm_position place = place_of(r, parser->problem_mark);
     const char *hint = hint_at(r, parser->problem_mark);
     if (!hint && refuse_run_on(r, parser->problem_mark))
         return;
@@ -163,7 +196,7 @@ static void check_tag(const struct reader *r, const yaml_char_t *written, const 
               "the tag \"%s\" is unknown or does not fit; quote text that starts with \"!\"", tag);
 }
 
-static hm_node *read_scalar(const struct reader *r, hm_place place)
+static hm_node *read_scalar(const struct reader *r, hm_position place)
 {
     const char *tag = (const char *)r->event.data.scalar.tag;
     bool typed = tag ? strcmp(tag, YAML_STR_TAG) != 0 && strcmp(tag, "!") != 0
@@ -178,7 +211,7 @@ static hm_node *read_scalar(const struct reader *r, hm_place place)
     return node;
 }
 
-static hm_node *read_alias(const struct reader *r, hm_place place)
+static hm_node *read_alias(const struct reader *r, hm_position place)
 {
     hm_str name = hm_str_of((const char *)r->event.data.alias.anchor);
     hm_node *node = hm_map_get(&r->anchors, name);
@@ -276,7 +309,7 @@ static bool read_members(struct reader *r, hm_node *object)
 
 static hm_node *read_container(struct reader *r, hm_type type, const yaml_char_t *tag)
 {
-    hm_place place = place_of(r, r->event.start_mark);
+    hm_position place = place_of(r, r->event.start_mark);
     hm_node *node = hm_node_new(r->arena, (hm_value){ .type = type }, place);
 
     check_tag(r, tag, node);
@@ -291,7 +324,7 @@ static hm_node *read_container(struct reader *r, hm_type type, const yaml_char_t
 static hm_node *read_node(struct reader *r)
 {
     const yaml_event_t *event = &r->event;
-    hm_place place = place_of(r, event->start_mark);
+    hm_position place = place_of(r, event->start_mark);
 
     if (event->type == YAML_ALIAS_EVENT)
         return read_alias(r, place);
@@ -320,13 +353,13 @@ static hm_node *read_stream(struct reader *r)
     while (advance(r)) {
         if (r->event.type == YAML_STREAM_END_EVENT) {
             if (!root)
-                hm_refuse(r->critic, (hm_place){ r->file, 1, 1 }, "the file is empty");
+                hm_refuse(r->critic, (hm_position){ r->file, 1, 1 }, "the file is empty");
             return root;
         }
         if (r->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
 
-        hm_place start = place_of(r, r->event.start_mark);
+        hm_position start = place_of(r, r->event.start_mark);
         hm_node *document = advance(r) ? read_node(r) : NULL;
         if (!document)
             return NULL;

@@ -71,7 +71,7 @@ static void read_retried_codes(hm_compiler *c, const hm_node_entry *entry, void 
         add_retried_code(c, item->node, member);
 }
 
-static const hm_key backoff_keys[] = {
+static const hm_key_row backoff_keys[] = {
     { "maximumAttempts", read_attempts, offsetof(hm_backoff, attempts), 0, 0 },
     { "backoffCoefficient", read_coefficient, offsetof(hm_backoff, coefficient), 0, 0 },
     { "initialInterval", read_interval, offsetof(hm_backoff, initial_ms), 0, 0 },
@@ -99,7 +99,7 @@ static bool is_backoff_key(hm_compiler *c, const hm_node_entry *entry)
 {
     hm_suggestion best = { .wanted = entry->key };
 
-    for (const hm_key *key = backoff_keys; key->name; key++) {
+    for (const hm_key_row *key = backoff_keys; key->name; key++) {
         if (hm_str_is(entry->key, key->name))
             return true;
         hm_consider(c, &best, hm_str_of(key->name));
@@ -143,7 +143,7 @@ void hm_read_retry(hm_compiler *c, const hm_node_entry *entry, void *member)
     hm_retry *retry = member;
 
     read_policy(c, entry, retry);
-    if (c->draft->activity->type == HM_AWAIT && retry->codes.count) {
+    if (c->sketch->activity->type == HM_AWAIT && retry->codes.count) {
         retry->codes.count = 0;
         hm_caution(c->critic, entry->place,
                    "an await ignores a table of codes in \"retry\"; to run the child again, write "
@@ -182,7 +182,7 @@ static void read_undo_topic(hm_compiler *c, const hm_node_entry *entry, void *me
 
 void hm_read_compensate(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    static const hm_key keys[] = {
+    static const hm_key_row keys[] = {
         { "topic", read_undo_topic, offsetof(hm_compensation, topic), 0, HM_EVERY_KIND },
         { "retry", read_policy, offsetof(hm_compensation, retry), 0, 0 },
         { "timeout", read_time_allowed, offsetof(hm_compensation, timeout_ms), 0, 0 },

@@ -75,7 +75,7 @@ static void read_data(hm_compiler *c, const hm_node_entry *entry, void *member)
     *(hm_str *)member = hm_json_text(c->arena, data);
 }
 
-static const hm_key schedule_keys[] = {
+static const hm_key_row schedule_keys[] = {
     { "cron", read_cron, offsetof(hm_schedule, cron), 0, HM_EVERY_KIND },
     { "timezone", read_timezone, offsetof(hm_schedule, timezone), 0, 0 },
     { "overlap", read_overlap, offsetof(hm_schedule, overlap), 0, 0 },

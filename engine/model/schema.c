@@ -42,7 +42,7 @@ static const char *unsupported_in(hm_str pattern, bool form)
     return NULL;
 }
 
-static void check_pattern(reading r, hm_str pattern, hm_place place)
+static void check_pattern(reading r, hm_str pattern, hm_position place)
 {
     const char *unsupported = unsupported_in(hm_arena_copy(r.c->scratch, pattern), r.form);
     hm_error err;
@@ -225,6 +225,6 @@ void hm_read_form(hm_compiler *c, const hm_node_entry *entry, void *unused)
 {
     (void)unused;
     if (hm_expect(c, entry, HM_OBJECT))
-        c->draft->activity->form =
+        c->sketch->activity->form =
             read_schema((reading){ .c = c, .form = true }, entry, hm_literal(c, entry->node));
 }

@@ -47,7 +47,7 @@ static void read_target(hm_compiler *c, const hm_node_entry *entry, void *member
     hm_read_expr(c, entry, &measure->target);
 }
 
-static const hm_key measure_keys[] = {
+static const hm_key_row measure_keys[] = {
     { "measure", read_kind, offsetof(hm_measure, kind), 0, HM_EVERY_KIND },
     { "target", read_target, 0, 0, HM_EVERY_KIND },
     { 0 },
@@ -88,7 +88,7 @@ static void read_before_the_job(hm_compiler *c, const hm_node_entry *entry, void
     c->view = HM_SEES_JOB;
 }
 
-static const hm_key stats_keys[] = {
+static const hm_key_row stats_keys[] = {
     { "id", read_before_the_job, offsetof(hm_stats_spec, id), 0, 0 },
     { "key", read_before_the_job, offsetof(hm_stats_spec, key), 0, 0 },
     { "parent", hm_read_scalar_expr, offsetof(hm_stats_spec, parent), 0, 0 },

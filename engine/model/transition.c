@@ -46,7 +46,7 @@ static void read_actual(hm_compiler *c, const hm_node_entry *entry, void *member
     match->actual_text = hm_node_label(c->arena, entry->node);
 }
 
-static const hm_key match_keys[] = {
+static const hm_key_row match_keys[] = {
     { "expected", NULL, 0, 0, 0 }, /* null is a value here */
     { "actual", read_actual, 0, 0, HM_EVERY_KIND },
     { 0 },
@@ -83,7 +83,7 @@ static void read_matches(hm_compiler *c, const hm_node_entry *entry, void *membe
 static void read_timed_out(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     hm_transition *transition = member;
-    const hm_activity *from = c->draft && c->draft->typed ? c->draft->activity : NULL;
+    const hm_activity *from = c->sketch && c->sketch->typed ? c->sketch->activity : NULL;
 
     if (!hm_expect(c, entry, HM_BOOLEAN))
         return;
@@ -97,7 +97,7 @@ static void read_timed_out(hm_compiler *c, const hm_node_entry *entry, void *mem
                    HM_NAME(from->id));
 }
 
-static const hm_key condition_keys[] = {
+static const hm_key_row condition_keys[] = {
     { "timedOut", read_timed_out, 0, 0, 0 },
     { "code", read_codes, 0, 0, 0 },
     { "gate", read_gate, offsetof(hm_transition, any), 0, 0 },
@@ -119,7 +119,7 @@ static void read_conditions(hm_compiler *c, const hm_node_entry *entry, void *me
 
 static void read_to(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
-    hm_draft *to = hm_named_draft(c, entry);
+    hm_sketch *to = hm_named_sketch(c, entry);
 
     if (!to)
         return;
@@ -129,8 +129,8 @@ static void read_to(hm_compiler *c, const hm_node_entry *entry, void *member)
         return;
     }
     *(const hm_activity **)member = to->activity;
-    if (c->draft)
-        HM_PUSH(c->scratch, c->draft->edges, (hm_edge){ to, entry->node->place });
+    if (c->sketch)
+        HM_PUSH(c->scratch, c->sketch->edges, (hm_edge){ to, entry->node->place });
 }
 
 static void read_stray_code(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -139,7 +139,7 @@ static void read_stray_code(hm_compiler *c, const hm_node_entry *entry, void *me
     hm_caution(c->critic, entry->place, "\"code\" is ignored here; put it inside \"conditions\"");
 }
 
-static const hm_key transition_keys[] = {
+static const hm_key_row transition_keys[] = {
     { "to", read_to, offsetof(hm_transition, to), 0, HM_EVERY_KIND },
     { "conditions", read_conditions, 0, 0, 0 },
     { "code", read_stray_code, 0, 0, 0 },
@@ -152,17 +152,17 @@ static bool takes_errors(const hm_activity *activity)
     return activity->type == HM_WORKER || activity->type == HM_AWAIT || activity->escalation;
 }
 
-/* The present draft is NULL where the parent is unknown; its transitions are still checked. */
+/* The present sketch is NULL where the parent is unknown; its transitions are still checked. */
 static void read_transition(hm_compiler *c, const hm_node_entry *item)
 {
     hm_transition transition = { 0 };
 
     hm_read_keys(c, item, (hm_keyed){ .keys = transition_keys, .noun = "a transition" },
                  &transition);
-    if (!c->draft || !transition.to)
+    if (!c->sketch || !transition.to)
         return;
 
-    hm_activity *from = c->draft->activity;
+    hm_activity *from = c->sketch->activity;
     HM_PUSH(c->arena, from->transitions, transition);
     if (!transition.conditional && !c->model->strict && takes_errors(from) &&
         !c->graph->told_of_errors) {
@@ -183,20 +183,20 @@ static bool has_items(hm_compiler *c, const hm_node_entry *entry)
 void hm_read_transitions(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     (void)member;
-    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->drafts.count)
+    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->sketches.count)
         return;
     HM_EACH (from, entry->node->entries) {
-        c->draft = hm_find_draft(c, from->key, from->place);
+        c->sketch = hm_find_sketch(c, from->key, from->place);
         if (!has_items(c, from))
             continue;
-        if (c->draft && c->draft->activity->type == HM_CYCLE) {
+        if (c->sketch && c->sketch->activity->type == HM_CYCLE) {
             hm_caution(c->critic, from->place, "a cycle ignores its transitions");
-            c->draft = NULL;
+            c->sketch = NULL;
         }
         HM_EACH (item, from->node->entries)
             read_transition(c, item);
     }
-    c->draft = NULL;
+    c->sketch = NULL;
 }
 
 static void read_signal_key(hm_compiler *c, const hm_node_entry *entry, void *member)
@@ -209,7 +209,7 @@ static void read_signal_key(hm_compiler *c, const hm_node_entry *entry, void *me
     *(hm_value *)member = hm_literal(c, entry->node);
 }
 
-static const hm_key rule_match_keys[] = {
+static const hm_key_row rule_match_keys[] = {
     { "expected", hm_read_scalar_expr, offsetof(hm_rule, expected), 0, HM_EVERY_KIND },
     { "actual", read_signal_key, offsetof(hm_rule, actual), 0, HM_EVERY_KIND },
     { 0 },
@@ -240,7 +240,7 @@ static void read_rule_gate(hm_compiler *c, const hm_node_entry *entry, void *mem
     hm_caution(c->critic, entry->place, "a hook rule ignores \"gate\"");
 }
 
-static const hm_key rule_condition_keys[] = {
+static const hm_key_row rule_condition_keys[] = {
     { "match", read_rule_match, 0, 0, HM_EVERY_KIND },
     { "gate", read_rule_gate, 0, 0, 0 },
     { 0 },
@@ -252,16 +252,16 @@ static void read_rule_conditions(hm_compiler *c, const hm_node_entry *entry, voi
                  member);
 }
 
-/* The rule's `expected` is evaluated by its hook, which therefore becomes the present draft. */
+/* The rule's `expected` is evaluated by its hook, which therefore becomes the present sketch. */
 static void read_rule_to(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     hm_rule *rule = member;
 
-    c->draft = hm_named_draft(c, entry);
-    if (!c->draft)
+    c->sketch = hm_named_sketch(c, entry);
+    if (!c->sketch)
         return;
 
-    hm_activity *hook = c->draft->activity;
+    hm_activity *hook = c->sketch->activity;
     if (hook->type != HM_HOOK) {
         hm_refuse(c->critic, entry->node->place,
                   "a hook rule leads to a hook, and \"%.*s\" is of type %s", HM_NAME(hook->id),
@@ -280,7 +280,7 @@ static void read_rule_to(hm_compiler *c, const hm_node_entry *entry, void *membe
     }
 }
 
-static const hm_key rule_keys[] = {
+static const hm_key_row rule_keys[] = {
     { "to", read_rule_to, 0, 0, HM_EVERY_KIND },
     { "conditions", read_rule_conditions, 0, 0, 0 },
     { 0 },
@@ -294,13 +294,13 @@ static void read_rule(hm_compiler *c, hm_str topic, const hm_node_entry *item)
     hm_read_keys(c, item, (hm_keyed){ .keys = rule_keys, .noun = "a hook rule" }, rule);
     if (hm_node_is(item->node, HM_OBJECT) && !hm_node_get(item->node, "conditions"))
         hm_refuse(c->critic, item->place, "a hook rule needs \"conditions\" with a \"match\"");
-    c->draft = NULL;
+    c->sketch = NULL;
 }
 
 void hm_read_hooks(hm_compiler *c, const hm_node_entry *entry, void *member)
 {
     (void)member;
-    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->drafts.count)
+    if (!hm_expect(c, entry, HM_OBJECT) || !c->graph->sketches.count)
         return;
     HM_EACH (topic, entry->node->entries) {
         const hm_node *rules = topic->node;

@@ -1,4 +1,7 @@
 /* An await starts a job of the same version, in that job's own partition, and waits for it. */
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 static void report_failure(hm_turn *turn, const hm_address *parent, const hm_error *err)
@@ -13,6 +16,23 @@ static void report_failure(hm_turn *turn, const hm_address *parent, const hm_err
     hm_send(turn, HM_EVENT_REPLY, parent->jid, &text);
 }
 
+hm_buf hm_begin_spawn(const hm_visit *visit, const hm_launch *launch, bool detached)
+{
+    const hm_turn *turn = visit->turn;
+    hm_address child = { .jid = visit->entry->child, .gid = launch->head.gid };
+    hm_address parent = hm_run_address(visit);
+    hm_buf text = { .arena = turn->arena };
+
+    hm_event_begin(&text, &child);
+    hm_json_add_str(&text, "hash", hm_str_of(launch->model->hash));
+    hm_json_add_str(&text, "topic", launch->topic);
+    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
+    hm_trace_add_parent(&text, turn->draft, visit->entry);
+    if (detached)
+        hm_json_add_value(&text, "detached", hm_boolean(true));
+    return text;
+}
+
 /* The child's id decides its partition, so it is settled here. */
 void hm_send_child(hm_visit *visit, hm_str input)
 {
@@ -21,28 +41,22 @@ void hm_send_child(hm_visit *visit, hm_str input)
     bool reopened = entry->attempt && entry->attempt == entry->first_attempt;
     hm_launch launch = { visit->model, entry->topic, hm_json_read(input, turn->arena),
                          .jid = reopened ? entry->child : HM_NO_STR };
+    hm_address parent = hm_run_address(visit);
+    hm_str jid;
     hm_error err;
 
     hm_launch_draw_ids(&launch, turn->world->random, turn->arena);
-    hm_address child = { .gid = launch.head.gid }, parent = hm_run_address(visit);
-    if (!hm_launch_id(&child.jid, turn->world, &launch, &err)) {
+    if (!hm_launch_id(&jid, turn->world, &launch, &err)) {
         report_failure(turn, &parent, &err);
         return;
     }
+    entry->child = jid;
 
-    hm_buf text = { .arena = turn->arena };
-    hm_event_begin(&text, &child);
-    hm_json_add_str(&text, "hash", hm_str_of(visit->model->hash));
-    hm_json_add_str(&text, "topic", launch.topic);
+    hm_buf text = hm_begin_spawn(visit, &launch, entry->detached);
     hm_json_add_text(&text, "data", input);
-    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
-    hm_trace_add_parent(&text, turn->draft, entry);
-    if (entry->detached)
-        hm_json_add_value(&text, "detached", hm_boolean(true));
     if (reopened)
         hm_json_add_value(&text, "reopened", hm_boolean(true));
-    hm_send(turn, HM_EVENT_SPAWN, child.jid, &text);
-    entry->child = child.jid;
+    hm_send(turn, HM_EVENT_SPAWN, jid, &text);
 }
 
 void hm_cancel_child(hm_visit *visit)

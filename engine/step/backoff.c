@@ -1,7 +1,7 @@
 /* Whether a failed try is followed by another, and how soon. */
-#include "engine/step/workflow.h"
-
 #include "common/calendar.h"
+#include "engine/step/try.h"
+#include "engine/step/workflow.h"
 
 #include <math.h>
 

@@ -5,6 +5,9 @@
  * that a worker may be in the middle of and that would have to be undone. Its status then counts
  * those, and when that reaches 0 it compensates and ends (life.c).
  */
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 #include <math.h>

@@ -5,7 +5,9 @@
  * the errand that undoes it. Once no branch is left they are popped one at a time, and each becomes
  * a run of its own, so it has its own tries and idempotency key.
  */
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/try.h"
 
 /* The job's error is written on every step. Those after these are only in the job's history. */
 enum { MOST_LISTED = 100, LONGEST_MESSAGE = 1000 };

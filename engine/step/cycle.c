@@ -1,5 +1,7 @@
 /* A cycle gives its ancestor one more reply, and its own branch becomes the new round. */
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/scope.h"
 
 bool hm_enter_cycle(hm_visit *visit, hm_error *err)
 {
@@ -18,7 +20,7 @@ bool hm_enter_cycle(hm_visit *visit, hm_error *err)
     if (!hm_eval_json(&input, visit, visit->activity->input, "input.maps", err))
         return false;
 
-    hm_visit target = { turn, ancestor, visit->model, entry, entry, false, false };
+    hm_visit target = hm_visit_of(turn, (hm_place){ ancestor, visit->model }, entry);
     int64_t failures = turn->draft->life.failures;
     hm_take_response(
         &target,

@@ -1,6 +1,6 @@
 /* job.maps: a merge into the job's data, by the leaves of the map as it was written. */
 #include "common/number.h"
-#include "engine/step/turn.h"
+#include "engine/step/scope.h"
 
 /* The top-level keys that a step is writing. None reaches the draft until all are known to fit. */
 typedef struct merge {
@@ -42,7 +42,7 @@ static void put_leaf(merge *m, const hm_str *path, size_t depth, hm_str key, hm_
     hm_object_set(m->draft->arena, parent, key, value);
 }
 
-static void put_slots(merge *m, const hm_write *write, hm_value value)
+static void put_slots(merge *m, const hm_job_write *write, hm_value value)
 {
     hm_array items = hm_items(value);
     hm_members members = hm_object_members(value);
@@ -122,7 +122,7 @@ bool hm_write_job(hm_visit *visit, hm_error *err)
         size_t last = write->path.count - 1;
         hm_value value;
 
-        if (!hm_eval(&value, visit, write->value, "job.maps", err))
+        if (!hm_eval_value(&value, visit, write->value, "job.maps", err))
             return false;
         if (write->form == HM_WRITE_FIELDS)
             HM_PUSH(turn->arena, fields, value);

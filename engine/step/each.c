@@ -1,7 +1,10 @@
 #include "engine/step/each.h"
 
 #include "engine/step/codec.h"
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/scope.h"
+#include "engine/step/try.h"
 
 #include <math.h>
 
@@ -88,7 +91,7 @@ static hm_response gather_results(hm_visit *list, int64_t count)
     }
     hm_set(turn->arena, response.data, "items", results);
     if (!hm_check_payload(response.data, bytes, "the list of its results", limits, &err))
-        return hm_run_error(list, err.code, hm_join(turn->arena, "%s", err.message));
+        return hm_run_error(list, err.code, hm_str_of(err.message));
     return response;
 }
 
@@ -158,7 +161,7 @@ static bool eval_concurrency(int64_t *out, hm_visit *visit, hm_error *err)
 {
     hm_value value;
 
-    if (!hm_eval(&value, visit, visit->activity->each.concurrency, "each.concurrency", err))
+    if (!hm_eval_value(&value, visit, visit->activity->each.concurrency, "each.concurrency", err))
         return false;
 
     double number =
@@ -203,7 +206,7 @@ bool hm_enter_list(hm_visit *visit, hm_error *err)
     hm_progress progress = { 0 };
     hm_value list;
 
-    if (!hm_eval(&list, visit, visit->activity->each.items, "each.items", err) ||
+    if (!hm_eval_value(&list, visit, visit->activity->each.items, "each.items", err) ||
         !eval_concurrency(&progress.concurrency, visit, err))
         return false;
     if (list.type != HM_ARRAY)

@@ -1,6 +1,7 @@
 /* A workflow's steps on its own job: the entity, which is data.context, and the search fields. */
 #include "common/number.h"
 #include "common/suggest.h"
+#include "engine/step/scope.h"
 #include "engine/step/workflow.h"
 
 #include <math.h>
@@ -201,7 +202,7 @@ static bool put(hm_value *root, hm_strs path, size_t depth, hm_value value, hm_a
     return true;
 }
 
-bool hm_do_entity(hm_deed *step, hm_error *err)
+bool hm_do_entity(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     const hm_limits *limits = &turn->world->settings->limits;
@@ -280,7 +281,7 @@ static void write_field(hm_turn *turn, hm_str field, hm_value value)
 }
 
 /* With no field, `mget` takes a list of them, and `set` an object. */
-static bool do_several(hm_deed *step, hm_value given, hm_error *err)
+static bool do_several(hm_step_visit *step, hm_value given, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_members members = hm_object_members(given);
@@ -300,7 +301,7 @@ static bool do_several(hm_deed *step, hm_value given, hm_error *err)
     return expect(given, HM_ARRAY, "its value", err);
 }
 
-bool hm_do_search(hm_deed *step, hm_error *err)
+bool hm_do_search(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_str field = hm_as_str(hm_get(step->ask->input, "field"));

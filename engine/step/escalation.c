@@ -4,7 +4,9 @@
  * The row decides between its resolver and the sleep. The timer only asks for expiry, and the run
  * goes on with whatever the row then says.
  */
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/hook.h"
+#include "engine/step/scope.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -56,7 +58,7 @@ static bool eval_parameters(hm_value *out, hm_visit *visit, const hm_parameters 
         hm_value value;
 
         if (parameter->members ? !eval_parameters(&value, visit, parameter->members, key, err)
-                               : !hm_eval(&value, visit, parameter->value, key, err))
+                               : !hm_eval_value(&value, visit, parameter->value, key, err))
             return false;
         hm_object_set(arena, *out, parameter->name, convert(arena, value, parameter->type));
     }
@@ -94,12 +96,12 @@ static bool check_parameters(hm_value params, hm_error *err)
     return true;
 }
 
-bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *err)
+bool hm_eval_escalation(hm_row_request *out, hm_visit *visit, hm_str key, hm_error *err)
 {
     const hm_activity *activity = visit->activity;
     hm_value params;
 
-    *out = (hm_raise){ 0 };
+    *out = (hm_row_request){ 0 };
     if (!activity->escalation)
         return true;
     if (!eval_parameters(&params, visit, activity->escalation, "escalation", err))
@@ -112,7 +114,7 @@ bool hm_eval_escalation(hm_raise *out, hm_visit *visit, hm_str key, hm_error *er
     return hm_declare_escalation(out, visit, params, activity->rule, key, err);
 }
 
-bool hm_declare_escalation(hm_raise *out, hm_visit *visit, hm_value params, const hm_rule *rule,
+bool hm_declare_escalation(hm_row_request *out, hm_visit *visit, hm_value params, const hm_rule *rule,
                            hm_str key, hm_error *err)
 {
     const hm_settings *settings = visit->turn->world->settings;
@@ -129,17 +131,17 @@ bool hm_declare_escalation(hm_raise *out, hm_visit *visit, hm_value params, cons
         hm_set(arena, params, "form", visit->activity->form->source);
     if (rule)
         hm_set(arena, params, "topic", hm_string(rule->topic));
-    *out = (hm_raise){ id, hm_as_str(hm_get(params, "role")), hm_json_text(arena, params) };
+    *out = (hm_row_request){ id, hm_as_str(hm_get(params, "role")), hm_json_text(arena, params) };
     return check_parameters(params, err) &&
            hm_check_payload(hm_null(), out->params.len, "its escalation", &settings->limits, err);
 }
 
-void hm_open_escalation(hm_visit *visit, const hm_raise *raise)
+void hm_open_escalation(hm_visit *visit, const hm_row_request *row)
 {
-    visit->entry->escalation = raise->id;
-    visit->entry->role = raise->role;
-    if (raise->id.ptr)
-        request(visit, HM_EVENT_OPEN_ROW, raise->params);
+    visit->entry->escalation = row->id;
+    visit->entry->role = row->role;
+    if (row->id.ptr)
+        request(visit, HM_EVENT_OPEN_ROW, row->params);
 }
 
 void hm_expire_escalation(hm_visit *visit)

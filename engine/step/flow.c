@@ -1,4 +1,10 @@
 /* How a job moves: entering activities, taking replies, and following transitions. */
+#include "engine/step/flow.h"
+
+#include "engine/step/hook.h"
+#include "engine/step/life.h"
+#include "engine/step/scope.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 #include <math.h>
@@ -37,7 +43,7 @@ static bool passes(bool *out, hm_visit *visit, const hm_transition *transition, 
     HM_EACH (match, transition->matches) {
         hm_value actual;
 
-        if (!hm_eval(&actual, visit, match->actual, "conditions", err))
+        if (!hm_eval_value(&actual, visit, match->actual, "conditions", err))
             return false;
         *out = actual.type != HM_ARRAY && actual.type != HM_OBJECT &&
                hm_strictly_equal(actual, match->expected);
@@ -302,7 +308,7 @@ static bool at_threshold(bool *out, hm_visit *visit, hm_error *err)
     *out = false;
     if (!visit->activity->threshold)
         return true;
-    if (!hm_eval(&threshold, visit, visit->activity->threshold, "statusThreshold", err))
+    if (!hm_eval_value(&threshold, visit, visit->activity->threshold, "statusThreshold", err))
         return false;
     *out = hm_numeric(visit->turn->arena, threshold) == (double)visit->turn->draft->life.status;
     return true;
@@ -334,7 +340,7 @@ static void enter(hm_turn *turn, hm_arrival arrival)
 
     hm_record *entry = hm_turn_add_record(turn, place, hm_join(turn->arena, "%S,0", parent->dad),
                                           ++turn->draft->life.runs);
-    hm_visit visit = { turn, place.activity, place.model, entry, entry, false, false };
+    hm_visit visit = hm_visit_of(turn, place, entry);
     entry->parent = parent->name;
     hm_turn_touch(turn);
 

@@ -5,7 +5,10 @@
  * tells it that the time is up, and the run goes on with whichever it says came first. Where the
  * hook has an escalation, its row decides instead (escalation.c).
  */
-#include "engine/step/turn.h"
+#include "engine/step/hook.h"
+
+#include "engine/step/flow.h"
+#include "engine/step/scope.h"
 
 #include <inttypes.h>
 
@@ -37,7 +40,7 @@ static bool eval_sleep(int64_t *ms, hm_visit *visit, hm_error *err)
     hm_value sleep;
     hm_error ignored;
 
-    if (!hm_eval(&sleep, visit, visit->activity->sleep, "sleep", err))
+    if (!hm_eval_value(&sleep, visit, visit->activity->sleep, "sleep", err))
         return false;
     *ms = sleep.type == HM_NUMBER ? hm_duration_from_seconds(sleep.number) : 0;
     if (sleep.type == HM_STRING)
@@ -49,7 +52,7 @@ static bool eval_key(hm_str *out, hm_visit *visit, const hm_rule *rule, hm_error
 {
     hm_value expected;
 
-    if (!hm_eval(&expected, visit, rule->expected, "its rule's expected", err))
+    if (!hm_eval_value(&expected, visit, rule->expected, "its rule's expected", err))
         return false;
     if (expected.type == HM_UNDEFINED)
         return hm_fail(err, HM_FAILED,
@@ -67,7 +70,7 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
     const hm_rule *rule = visit->activity->rule;
     hm_record *entry = visit->entry;
     hm_str key = HM_NO_STR;
-    hm_raise raise;
+    hm_row_request row;
     int64_t sleep_ms;
 
     if (!eval_sleep(&sleep_ms, visit, err))
@@ -77,7 +80,7 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
         return true;
     }
     if ((rule && !eval_key(&key, visit, rule, err)) || !hm_map_output(visit, err) ||
-        !hm_write_job(visit, err) || !hm_eval_escalation(&raise, visit, key, err))
+        !hm_write_job(visit, err) || !hm_eval_escalation(&row, visit, key, err))
         return false;
 
     entry->open = true;
@@ -89,7 +92,7 @@ bool hm_enter_hook(hm_visit *visit, hm_error *err)
         entry->key = key;
         hm_tell_scout(visit, HM_EVENT_OPENED);
     }
-    hm_open_escalation(visit, &raise);
+    hm_open_escalation(visit, &row);
     return true;
 }
 
@@ -190,7 +193,7 @@ static void follow_topic(hm_visit *visit)
     old->open = false;
     old->moved_to = activity->id;
     old->changed = moved->changed = true;
-    *visit = (hm_visit){ visit->turn, activity, followed, moved, moved, false, false };
+    *visit = hm_visit_of(visit->turn, (hm_place){ activity, followed }, moved);
 }
 
 /* The one event that is handled even when its job is gone: the signal may be for another wait. */
@@ -199,7 +202,7 @@ void hm_on_deliver(hm_turn *turn, const hm_event *event)
     hm_response response = hm_read_response(hm_get(event->body, "signal"));
     hm_visit visit;
 
-    if (!turn->draft->exists || !hm_str_eq(turn->draft->head.gid, event->address.gid) ||
+    if (!hm_is_for_this_job(turn, event) ||
         !visit_hook(&visit, turn, event)) {
         hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_RETURNED, .text = event->text });
         return;

@@ -1,5 +1,7 @@
 /* An interrupt ends a job at once: its own, or another through that job's inbox. */
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/scope.h"
 
 #include <math.h>
 
@@ -19,11 +21,11 @@ static bool eval_ending(hm_ending *out, hm_visit *visit, hm_error *err)
     *out = (hm_ending){ 0 };
     if (!hm_eval_text(&out->reason, visit, activity->interrupt.reason, "reason", err) ||
         !hm_eval_text(&out->stack, visit, activity->interrupt.stack, "stack", err) ||
-        !hm_eval(&throws, visit, activity->interrupt.throws, "throw", err) ||
-        !hm_eval(&code, visit, activity->interrupt.code, "code", err) ||
-        !hm_eval(&descend, visit, activity->interrupt.descend, "descend", err) ||
-        !hm_eval(&expire, visit, activity->interrupt.expire, "expire", err) ||
-        !hm_eval(&compensate, visit, activity->interrupt.compensate, "compensate", err))
+        !hm_eval_value(&throws, visit, activity->interrupt.throws, "throw", err) ||
+        !hm_eval_value(&code, visit, activity->interrupt.code, "code", err) ||
+        !hm_eval_value(&descend, visit, activity->interrupt.descend, "descend", err) ||
+        !hm_eval_value(&expire, visit, activity->interrupt.expire, "expire", err) ||
+        !hm_eval_value(&compensate, visit, activity->interrupt.compensate, "compensate", err))
         return false;
     out->quiet = hm_is_false(throws);
     out->code = code_of(arena, code);

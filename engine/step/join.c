@@ -5,7 +5,8 @@
  */
 #include "engine/step/join.h"
 
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/scope.h"
 
 static hm_value member_object(hm_arena *arena, hm_value stored, const char *key)
 {

@@ -1,4 +1,4 @@
-#include "engine/step/turn.h"
+#include "engine/step/scope.h"
 
 static void note(hm_visit *visit, hm_step_cause cause, hm_step_outcome outcome, int code)
 {
@@ -9,7 +9,7 @@ static void note(hm_visit *visit, hm_step_cause cause, hm_step_outcome outcome, 
     hm_error ignored; /* tracing never fails a step */
 
     if (turn->draft->head.trace.ptr &&
-        !hm_eval(&step.attributes, visit, visit->activity->telemetry, "telemetry", &ignored))
+        !hm_eval_value(&step.attributes, visit, visit->activity->telemetry, "telemetry", &ignored))
         step.attributes = hm_undefined();
     HM_PUSH(turn->arena, turn->decision->journal.steps, step);
 }

@@ -1,12 +1,11 @@
-/* The life of a job as a whole: announcements, its end, retention, deletion and dependents. */
-#include "engine/step/turn.h"
+/* The life of a job as a whole: announcements, its end, retention and deletion. */
+#include "engine/step/life.h"
+
+#include "engine/step/flow.h"
+#include "engine/step/scope.h"
+#include "engine/step/try.h"
 
 #include <math.h>
-
-/* How long a dependent outlives its origin. */
-enum { ORPHAN_GRACE_MS = 1000 };
-
-#define STARTED_CHILD "started-child"
 
 static bool is_awaited(const hm_head *head)
 {
@@ -104,7 +103,7 @@ static void begin_retention(hm_visit *visit, double seconds)
         return;
     }
     if (isnan(seconds)) {
-        if (hm_eval(&expire, visit, visit->activity->graph->expire, "the graph's expire", &err))
+        if (hm_eval_value(&expire, visit, visit->activity->graph->expire, "the graph's expire", &err))
             seconds = hm_seconds(turn->arena, expire);
         else if (!turn->draft->life.error.ptr)
             hm_record_failure(visit,
@@ -125,12 +124,20 @@ static void end(hm_visit *visit, double expire)
             (hm_effect){ HM_EFFECT_END, .text = hm_draft_result_text(visit->turn->draft) });
 }
 
+static void end_interrupted(hm_visit *visit, const hm_ending *ending)
+{
+    visit->turn->draft->life.status -= HM_STATUS_INTERRUPTION + ending->from_within;
+    if (ending->descend)
+        hm_descend(visit->turn);
+    end(visit, ending->expire);
+}
+
 bool hm_eval_notice(hm_notice *out, hm_visit *visit, hm_error *err)
 {
     hm_value emit, persist;
 
-    if (!hm_eval(&emit, visit, visit->activity->emit, "emit", err) ||
-        !hm_eval(&persist, visit, visit->activity->persist, "persist", err))
+    if (!hm_eval_value(&emit, visit, visit->activity->emit, "emit", err) ||
+        !hm_eval_value(&persist, visit, visit->activity->persist, "persist", err))
         return false;
     *out = (hm_notice){ hm_is_true(emit), hm_is_true(persist) };
     return true;
@@ -146,7 +153,7 @@ static void run_out(hm_visit *visit)
     if (cancelled.ptr) {
         hm_ending ending = hm_ending_read(turn->arena, hm_json_read(cancelled, turn->arena));
 
-        hm_end_interrupted(visit, &ending);
+        end_interrupted(visit, &ending);
     } else {
         end(visit, NAN);
     }
@@ -164,71 +171,6 @@ void hm_after_step(hm_visit *visit, hm_notice notice)
     }
 }
 
-hm_value hm_dependent(hm_draft *draft, int64_t index)
-{
-    return hm_json_read(hm_draft_get(draft, hm_join(draft->arena, ">%I", index)), draft->arena);
-}
-
-/* False for one that is only listed, and shares nothing of this job's fate. */
-static bool cascades_to(hm_address *out, hm_value dependent)
-{
-    return hm_str_starts(hm_as_str(hm_get(dependent, "type")), HM_STR("expire")) &&
-           hm_address_read(out, dependent);
-}
-
-static void interrupt_dependent(hm_turn *turn, hm_value dependent)
-{
-    const hm_ending ending = { .code = HM_INTERRUPTED, .descend = true, .expire = NAN };
-    hm_address address;
-
-    if (cascades_to(&address, dependent) ||
-        (hm_str_is(hm_as_str(hm_get(dependent, "type")), STARTED_CHILD) &&
-         hm_address_read(&address, dependent)))
-        hm_send_interrupt(turn, &address, &ending);
-}
-
-static void orphan_dependent(hm_turn *turn, hm_value dependent)
-{
-    hm_buf text = { .arena = turn->arena };
-    hm_address address;
-
-    if (cascades_to(&address, dependent)) {
-        hm_event_begin(&text, &address);
-        hm_send(turn, HM_EVENT_ORPHAN, address.jid, &text);
-    }
-}
-
-void hm_add_started_child(hm_turn *turn, const hm_address *child, hm_str topic)
-{
-    hm_value dependent = hm_object_new(turn->arena);
-
-    hm_set(turn->arena, dependent, "type", hm_text(STARTED_CHILD));
-    hm_set(turn->arena, dependent, "topic", hm_string(topic));
-    hm_set(turn->arena, dependent, "gid", hm_string(child->gid));
-    hm_set(turn->arena, dependent, "jid", hm_string(child->jid));
-    hm_draft_set(turn->draft, hm_join(turn->arena, ">%I", turn->draft->life.dependents++),
-                 hm_json_text(turn->arena, dependent));
-}
-
-void hm_disown_dependents(hm_turn *turn)
-{
-    for (hm_life *life = &turn->draft->life; life->dependents > 0;) {
-        orphan_dependent(turn, hm_dependent(turn->draft, --life->dependents));
-        hm_draft_set(turn->draft, hm_join(turn->arena, ">%I", life->dependents), HM_NO_STR);
-    }
-}
-
-void hm_descend(hm_turn *turn)
-{
-    hm_life *life = &turn->draft->life;
-
-    if (life->descended)
-        return; /* jobs can be made to depend on each other in a ring */
-    life->descended = true;
-    for (int64_t i = 0; i < life->dependents; i++)
-        interrupt_dependent(turn, hm_dependent(turn->draft, i));
-}
-
 void hm_record_ending(hm_visit *visit, const hm_ending *ending)
 {
     hm_turn *turn = visit->turn;
@@ -244,19 +186,11 @@ void hm_record_ending(hm_visit *visit, const hm_ending *ending)
     }
 }
 
-void hm_end_interrupted(hm_visit *visit, const hm_ending *ending)
-{
-    visit->turn->draft->life.status -= HM_STATUS_INTERRUPTION + ending->from_within;
-    if (ending->descend)
-        hm_descend(visit->turn);
-    end(visit, ending->expire);
-}
-
 void hm_end_early(hm_visit *visit, const hm_ending *ending)
 {
     hm_withdraw_all(visit->turn);
     hm_record_ending(visit, ending);
-    hm_end_interrupted(visit, ending);
+    end_interrupted(visit, ending);
 }
 
 /* Whoever still waits for a job that is deleted before its end is told why it will not come. */
@@ -286,8 +220,7 @@ static void delete_job(hm_turn *turn, const char *fate)
     hm_clear_job_deadline(turn);
     if (draft->life.status > 0 || draft->life.status == HM_STATUS_PENDING)
         disappoint(turn, fate);
-    for (int64_t i = 0; i < draft->life.dependents; i++)
-        orphan_dependent(turn, hm_dependent(draft, i));
+    hm_orphan_dependents(turn);
     draft->exists = false;
 }
 
@@ -313,49 +246,4 @@ void hm_on_scrub(hm_turn *turn, const hm_event *event)
 {
     hm_delete_job(turn, "was scrubbed");
     hm_answer(turn, event, NULL);
-}
-
-void hm_send_dependency(hm_turn *turn, hm_address owner, const char *type)
-{
-    hm_buf text = { .arena = turn->arena };
-
-    hm_event_begin(&text, &owner);
-    hm_json_key(&text, "dependent");
-    hm_buf_putc(&text, '{');
-    hm_json_add_str(&text, "type", hm_str_of(type));
-    hm_json_add_str(&text, "topic", turn->draft->head.topic);
-    hm_json_add_str(&text, "gid", turn->draft->head.gid);
-    hm_json_add_str(&text, "jid", turn->draft->jid);
-    hm_buf_putc(&text, '}');
-    hm_send(turn, HM_EVENT_DEPEND, owner.jid, &text);
-}
-
-/* The dependent may be too late for what has happened to this job, and then catches up. */
-void hm_on_depend(hm_turn *turn, const hm_event *event)
-{
-    hm_draft *draft = turn->draft;
-    hm_value dependent = hm_get(event->body, "dependent");
-    hm_str gid = event->address.gid;
-
-    if (gid.ptr && (!draft->exists || !hm_str_eq(gid, draft->head.gid))) {
-        orphan_dependent(turn, dependent);
-    } else if (draft->exists && dependent.type == HM_OBJECT) {
-        hm_draft_set(draft, hm_join(turn->arena, ">%I", draft->life.dependents++),
-                     hm_json_text(turn->arena, dependent));
-        if (draft->life.descended)
-            interrupt_dependent(turn, dependent);
-    }
-}
-
-void hm_on_orphan(hm_turn *turn, const hm_event *event)
-{
-    const hm_life *life = &turn->draft->life;
-    const hm_ending ending = { .code = HM_INTERRUPTED, .expire = ORPHAN_GRACE_MS / 1000.0 };
-    hm_visit visit;
-
-    (void)event;
-    if (life->status > 0 && hm_visit_trigger(&visit, turn))
-        hm_end_early(&visit, &ending);
-    else if (life->follows_origin)
-        hm_expire_after(turn, ORPHAN_GRACE_MS);
 }

@@ -4,7 +4,12 @@
  * Nothing that ends a try or a job has to remember them. At the end of every turn, whatever is over
  * gives its permits back, in the very commit that ends it.
  */
-#include "engine/step/turn.h"
+#include "engine/step/limit.h"
+
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/scope.h"
+#include "engine/step/try.h"
 
 enum { LONGEST_KEY = 1024 };
 
@@ -136,9 +141,7 @@ static void begin_job(hm_visit *trigger)
     hm_error err;
 
     if (!hm_follow_transitions(trigger, 200, &err) || !hm_eval_notice(&notice, trigger, &err)) {
-        hm_str message =
-            hm_join(turn->arena, "activity \"%S\": %s", trigger->activity->id, err.message);
-        hm_value error = hm_error_response(turn->arena, HM_FAILED, message).data;
+        hm_value error = hm_run_error(trigger, HM_FAILED, hm_str_of(err.message)).data;
 
         hm_set(turn->arena, error, "code", hm_number(HM_FAILED));
         hm_record_failure(trigger, hm_json_text(turn->arena, error));
@@ -156,7 +159,7 @@ void hm_on_granted(hm_turn *turn, const hm_event *event)
     hm_visit visit;
 
     /* Its job has gone, and has nearly always given it back already. */
-    if (!draft->exists || !hm_str_eq(event->address.gid, draft->head.gid)) {
+    if (!hm_is_for_this_job(turn, event)) {
         hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_RELEASE, .text = event->text });
         return;
     }

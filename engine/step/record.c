@@ -43,7 +43,7 @@ hm_str hm_record_name(hm_arena *arena, hm_str symbol, hm_str dad, int64_t serial
     return hm_join(arena, "%S%S#%I", symbol, dad, serial);
 }
 
-bool hm_is_record_name(hm_str name)
+static bool is_record_name(hm_str name)
 {
     return name.len && (name.ptr[0] | 0x20) >= 'a' && (name.ptr[0] | 0x20) <= 'z';
 }
@@ -90,7 +90,7 @@ static hm_str next_line(hm_str *text)
 
 hm_record *hm_record_read(hm_draft *draft, hm_str name)
 {
-    hm_str text = hm_is_record_name(name) ? hm_draft_get(draft, name) : HM_NO_STR;
+    hm_str text = is_record_name(name) ? hm_draft_get(draft, name) : HM_NO_STR;
 
     if (!text.ptr)
         return NULL;

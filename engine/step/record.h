@@ -78,7 +78,6 @@ hm_record *hm_record_read(hm_draft *draft, hm_str name);
 void hm_record_write(hm_draft *draft, const hm_record *record);
 
 hm_str hm_record_name(hm_arena *arena, hm_str symbol, hm_str dad, int64_t serial);
-bool hm_is_record_name(hm_str name);
 
 /* The address of another reply of the same run. */
 hm_str hm_record_address(hm_arena *arena, const hm_record *record, int64_t index);

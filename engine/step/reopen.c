@@ -4,6 +4,9 @@
  * A run that had sent a task or a child opens again, with the same input and idempotency key, and
  * its next reply follows the failed one in its history. Any other is entered anew.
  */
+#include "engine/step/life.h"
+#include "engine/step/limit.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 static hm_str failure_name(hm_turn *turn, int64_t index)

@@ -1,5 +1,5 @@
 /* The job of a schedule: it starts in its own partition, and tells the schedule when it is over. */
-#include "engine/step/turn.h"
+#include "engine/step/life.h"
 
 static void report_end(hm_turn *turn, hm_address job, hm_str topic)
 {
@@ -9,11 +9,6 @@ static void report_end(hm_turn *turn, hm_address job, hm_str topic)
     hm_json_add_str(&text, "topic", topic);
     hm_buf_putc(&text, '}');
     hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_ENDED, .text = hm_buf_str(&text) });
-}
-
-static bool is_this_job(const hm_turn *turn, const hm_event *event)
-{
-    return turn->draft->exists && hm_str_eq(turn->draft->head.gid, event->address.gid);
 }
 
 static bool start(hm_turn *turn, hm_launch *launch, hm_error *err)
@@ -37,7 +32,7 @@ void hm_on_launch(hm_turn *turn, const hm_event *event)
     };
     hm_error err;
 
-    if (!launch.model || is_this_job(turn, event))
+    if (!launch.model || (launch.head.gid.ptr && hm_is_for_this_job(turn, event)))
         return;
     if (start(turn, &launch, &err)) {
         hm_answer(turn, event, NULL);
@@ -54,7 +49,7 @@ void hm_on_launch(hm_turn *turn, const hm_event *event)
 /* A job that was deleted behind the engine's back would otherwise hold up its schedule for ever. */
 void hm_on_probe(hm_turn *turn, const hm_event *event)
 {
-    if (!is_this_job(turn, event) || turn->draft->life.status <= 0)
+    if (!hm_is_for_this_job(turn, event) || turn->draft->life.status <= 0)
         report_end(turn, event->address, hm_as_str(hm_get(event->body, "topic")));
 }
 

@@ -1,5 +1,7 @@
 /* What a path means in a step: {$job...}, {$app...}, {$self...} and {ACTIVITY...}. */
-#include "engine/step/turn.h"
+#include "engine/step/scope.h"
+
+#include "engine/step/flow.h"
 
 #include <math.h>
 
@@ -100,7 +102,7 @@ static void add_resolved(hm_value metadata, hm_visit *visit, const char *key, co
     hm_value value;
     hm_error ignored; /* it is reported where the expression takes effect */
 
-    if (expr && hm_eval(&value, visit, expr, key, &ignored))
+    if (expr && hm_eval_value(&value, visit, expr, key, &ignored))
         hm_set(visit->turn->arena, metadata, key, value);
 }
 
@@ -163,7 +165,7 @@ static hm_value lookup(void *context, const hm_str *steps, size_t count)
     return activity ? look_in_run(visit, activity, (path){ steps + 1, count - 1 }) : hm_undefined();
 }
 
-bool hm_eval(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key, hm_error *err)
+bool hm_eval_value(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key, hm_error *err)
 {
     const hm_turn *turn = visit->turn;
     const hm_scope scope = { .lookup = lookup,
@@ -179,7 +181,7 @@ bool hm_eval_text(hm_str *out, hm_visit *visit, const hm_expr *expr, const char 
 {
     hm_value value;
 
-    if (!hm_eval(&value, visit, expr, key, err))
+    if (!hm_eval_value(&value, visit, expr, key, err))
         return false;
     *out = hm_is_nullish(value) ? HM_NO_STR : hm_to_text(visit->turn->arena, value);
     return true;
@@ -198,7 +200,7 @@ bool hm_eval_json(hm_str *out, hm_visit *visit, const hm_expr *expr, const char 
 {
     hm_value value;
 
-    if (!hm_eval(&value, visit, expr, key, err))
+    if (!hm_eval_value(&value, visit, expr, key, err))
         return false;
     *out = value.type == HM_UNDEFINED ? HM_STR("{}") : hm_json_text(visit->turn->arena, value);
     return hm_check_payload(hm_null(), out->len, key, &visit->turn->world->settings->limits, err);

@@ -1,6 +1,7 @@
 /* A signal activity sends a signal, to one job or to many, and does not wait for delivery. */
+#include "engine/step/flow.h"
+#include "engine/step/scope.h"
 #include "engine/step/stats.h"
-#include "engine/step/turn.h"
 
 #include <math.h>
 
@@ -12,7 +13,7 @@ static bool describe_one(hm_str *out, hm_visit *visit, hm_str topic, hm_str data
     hm_str status;
 
     if (!hm_eval_text(&status, visit, visit->activity->signal.status, "status", err) ||
-        !hm_eval(&code, visit, visit->activity->signal.code, "code", err))
+        !hm_eval_value(&code, visit, visit->activity->signal.code, "code", err))
         return false;
     hm_buf_putc(&text, '{');
     hm_json_add_str(&text, "id",
@@ -35,7 +36,7 @@ static bool describe_all(hm_str *out, hm_visit *visit, const hm_rule *rule, hm_s
     hm_value query;
     hm_str name, value;
 
-    if (!hm_eval(&query, visit, activity->signal.resolver, "resolver.maps", err) ||
+    if (!hm_eval_value(&query, visit, activity->signal.resolver, "resolver.maps", err) ||
         !hm_eval_text(&name, visit, activity->signal.key_name, "key_name", err) ||
         !hm_eval_text(&value, visit, activity->signal.key_value, "key_value", err))
         return false;

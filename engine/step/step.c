@@ -1,4 +1,9 @@
 /* The table of a job's events, and the one that any run may get: a reply. */
+#include "engine/step/flow.h"
+#include "engine/step/hook.h"
+#include "engine/step/life.h"
+#include "engine/step/limit.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 /* A pending reply leaves its run open, so only its guid shows that it has come before. */
@@ -36,7 +41,7 @@ static void on_reply(hm_turn *turn, const hm_event *event)
     if (!turn->draft->life.cancelled.ptr && hm_is_true(hm_get(event->body, "withdrawn")))
         return;
     if (!hm_check_payload(response.data, size, "its reply", limits, &err))
-        response = hm_run_error(&visit, err.code, hm_join(turn->arena, "%s", err.message));
+        response = hm_run_error(&visit, err.code, hm_str_of(err.message));
     hm_answer_try(&visit, response, false);
 }
 
@@ -71,13 +76,11 @@ static const struct event_type *find_type(hm_str kind)
 static void dispatch(hm_turn *turn, const hm_event *event)
 {
     const struct event_type *type = find_type(event->kind);
-    const hm_draft *draft = turn->draft;
-    hm_str gid = event->address.gid;
     hm_error refusal;
 
     if (!type) {
         hm_emit(turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = HM_STR("its kind is unknown") });
-    } else if (type->always || (draft->exists && (!gid.ptr || hm_str_eq(gid, draft->head.gid)))) {
+    } else if (type->always || hm_is_for_this_job(turn, event)) {
         type->handle(turn, event);
         hm_run_arrivals(turn);
     } else {

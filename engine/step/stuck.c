@@ -37,13 +37,6 @@ static const hm_event *take_oldest(hm_turn *turn)
     return hm_event_parse(event, label, text, turn->arena, &ignored) ? event : NULL;
 }
 
-static bool is_for_this_job(const hm_turn *turn, const hm_event *event)
-{
-    hm_str gid = event->address.gid;
-
-    return turn->draft->exists && (!gid.ptr || hm_str_eq(gid, turn->draft->head.gid));
-}
-
 /* Someone waits for the answer to a command or a probe, and a job must be deleted on time. */
 static bool can_wait(const hm_event *event)
 {
@@ -57,8 +50,8 @@ const hm_event *hm_admit(hm_turn *turn, const hm_event *event)
     hm_life *life = &turn->draft->life;
 
     if (hm_str_is(event->kind, HM_EVENT_REPLAY))
-        return !life->halted && is_for_this_job(turn, event) ? take_oldest(turn) : NULL;
-    if ((!life->halted && !life->held) || !is_for_this_job(turn, event))
+        return !life->halted && hm_is_for_this_job(turn, event) ? take_oldest(turn) : NULL;
+    if ((!life->halted && !life->held) || !hm_is_for_this_job(turn, event))
         return event;
     if (life->halted && hm_str_is(event->kind, HM_EVENT_REOPEN)) {
         life->stuck = HM_NO_STR;
@@ -100,7 +93,7 @@ void hm_decide_stuck(hm_decision *out, const hm_world *world, const hm_job *job,
 
     hm_turn_open(&turn, out, world, job, event->app, event->address.jid);
 
-    bool running = is_for_this_job(&turn, event) && out->draft.life.status > 0;
+    bool running = hm_is_for_this_job(&turn, event) && out->draft.life.status > 0;
     hm_fail(&refusal, HM_FAILED, "%s", reason);
     hm_answer(&turn, event, &refusal);
     if (running) {

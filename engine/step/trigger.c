@@ -1,5 +1,9 @@
 /* The trigger starts a job. Its step is all or nothing, and runs where the job is asked for. */
 #include "common/utf8.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/limit.h"
+#include "engine/step/scope.h"
 #include "engine/step/stats.h"
 #include "engine/step/workflow.h"
 
@@ -75,7 +79,7 @@ static bool take_measure(hm_visit *visit, const hm_measure *measure, hm_error *e
     hm_arena *arena = visit->turn->arena;
     hm_value value;
 
-    if (!hm_eval(&value, visit, measure->target, "stats.measures", err))
+    if (!hm_eval_value(&value, visit, measure->target, "stats.measures", err))
         return false;
     if (measure->kind != HM_MEASURE_COUNT && measure->kind != HM_MEASURE_INDEX) {
         double number = hm_numeric(arena, value);
@@ -150,7 +154,7 @@ static bool step(hm_turn *turn, const hm_launch *launch, const hm_activity *trig
 
     hm_place place = { trigger, launch->model };
     hm_record *entry = hm_turn_add_record(turn, place, HM_STR(",0"), 0);
-    hm_visit visit = { turn, trigger, launch->model, entry, entry, false, false };
+    hm_visit visit = hm_visit_of(turn, place, entry);
     hm_notice checked; /* the first event acts on it, when it is too late to refuse */
     bool held = launch->pending_ms <= 0 && hm_has_quota(&trigger->graph->quota);
 

@@ -6,9 +6,14 @@
  * input. Nearly always that can be worked out again from the ancestors' records, which never
  * change, so it is stored only once the try has failed.
  */
+#include "engine/step/try.h"
+
 #include "common/calendar.h"
 #include "engine/step/codec.h"
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/life.h"
+#include "engine/step/limit.h"
+#include "engine/step/scope.h"
 
 static const hm_codec errand_codec[] = {
     HM_CODED("q", hm_errand, topic),           HM_CODED("T", hm_errand, timeout_ms),
@@ -39,7 +44,7 @@ bool hm_eval_timeout(int64_t *ms, hm_visit *visit, const hm_expr *expr, hm_error
     *ms = 0;
     if (!expr)
         return true;
-    if (!hm_eval(&timeout, visit, expr, "timeout", err))
+    if (!hm_eval_value(&timeout, visit, expr, "timeout", err))
         return false;
     if (hm_is_nullish(timeout) ||
         hm_duration_parse(ms, hm_to_text(visit->turn->arena, timeout), err))
@@ -60,7 +65,7 @@ bool hm_eval_errand(hm_errand *out, hm_visit *visit, hm_error *err)
     if (!hm_eval_topic(&out->topic, visit, err) || !eval_input(&out->input, visit, err) ||
         !hm_eval_timeout(&out->timeout_ms, visit, activity->timeout, err) ||
         !hm_eval_quota_keys(&out->quota_keys, visit, &activity->quota, err) ||
-        (activity->await && !hm_eval(&awaits, visit, activity->await, "await", err)))
+        (activity->await && !hm_eval_value(&awaits, visit, activity->await, "await", err)))
         return false;
     out->detached = hm_is_false(awaits);
     return true;
@@ -98,7 +103,7 @@ void hm_make_try(hm_visit *visit, hm_str input)
         hm_send_child(visit, input);
 }
 
-void hm_end_try(hm_visit *visit)
+static void end_try(hm_visit *visit)
 {
     if (visit->entry->deadline_ms)
         hm_change_run_timer(visit, HM_EVENT_DEADLINE, 0);
@@ -219,7 +224,7 @@ void hm_answer_try(hm_visit *visit, hm_response response, bool final)
         }
         return;
     }
-    hm_end_try(visit);
+    end_try(visit);
     if (response.status == HM_SUCCESS) {
         hm_note_debt(visit, response.data);
     } else if (!unwanted) {
@@ -290,6 +295,6 @@ void hm_withdraw_try(hm_visit *visit)
     } else if (visit->entry->kind != HM_RUN_LIST) {
         if (hm_sends_tasks(visit))
             hm_withdraw_task(visit, false);
-        hm_end_try(visit);
+        end_try(visit);
     }
 }

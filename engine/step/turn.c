@@ -1,4 +1,8 @@
-#include "engine/step/workflow.h"
+#include "engine/step/turn.h"
+
+#include "engine/step/life.h"
+#include "engine/step/limit.h"
+#include "engine/step/workflow_history.h"
 
 void hm_turn_open(hm_turn *out, hm_decision *decision, const hm_world *world, const hm_job *job,
                   hm_str app, hm_str jid)
@@ -51,6 +55,13 @@ bool hm_turn_close(hm_turn *turn)
         hm_draft_save_life(turn->draft);
     }
     return true;
+}
+
+bool hm_is_for_this_job(const hm_turn *turn, const hm_event *event)
+{
+    hm_str gid = event->address.gid;
+
+    return turn->draft->exists && (!gid.ptr || hm_str_eq(gid, turn->draft->head.gid));
 }
 
 void hm_turn_touch(hm_turn *turn)
@@ -112,12 +123,12 @@ hm_record *hm_turn_add_record(hm_turn *turn, hm_place place, hm_str dad, int64_t
 
 hm_visit hm_add_helper(const hm_visit *visit, int kind, int64_t serial)
 {
-    hm_record *entry = hm_turn_add_record(visit->turn, (hm_place){ visit->activity, visit->model },
-                                          visit->entry->dad, serial);
+    hm_place place = { visit->activity, visit->model };
+    hm_record *entry = hm_turn_add_record(visit->turn, place, visit->entry->dad, serial);
 
     entry->kind = kind;
     entry->parent = visit->entry->name;
-    return (hm_visit){ visit->turn, visit->activity, visit->model, entry, entry, false, false };
+    return hm_visit_of(visit->turn, place, entry);
 }
 
 hm_record *hm_turn_entry(hm_turn *turn, hm_record *record)
@@ -132,8 +143,7 @@ hm_record *hm_turn_entry(hm_turn *turn, hm_record *record)
 bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry)
 {
     if (entry && turn->draft->head.workflow) {
-        *out = (hm_visit){ turn, hm_workflow_activity(entry, turn->arena), .entry = entry,
-                           .record = entry };
+        *out = hm_visit_of(turn, (hm_place){ hm_workflow_activity(entry, turn->arena), NULL }, entry);
         return true;
     }
 
@@ -144,8 +154,7 @@ bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry)
     if (!activity)
         return false;
 
-    hm_place place = hm_turn_upgrade(turn, (hm_place){ activity, model });
-    *out = (hm_visit){ turn, place.activity, place.model, entry, entry, false, false };
+    *out = hm_visit_of(turn, hm_turn_upgrade(turn, (hm_place){ activity, model }), entry);
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* A task: what a worker activity, one of its items or a compensation sends on each try. */
-#include "engine/step/turn.h"
+#include "engine/step/flow.h"
+#include "engine/step/try.h"
 
 enum { TOO_MANY_DELIVERIES = 999 };
 

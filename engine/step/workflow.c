@@ -1,239 +1,25 @@
-/* A workflow's function: each run is a task, and its reply lists the steps that it asked for. */
+/* What follows a reply in a workflow: a step is settled, or a function goes on or ends. */
 #include "engine/step/workflow.h"
 
-#include "common/config.h"
+#include "engine/step/flow.h"
+#include "engine/step/hook.h"
+#include "engine/step/life.h"
+#include "engine/step/try.h"
 
 enum {
-    TAIL_BYTES = 64 * 1024, /* of outcomes in one task; the worker fetches what is left out */
     STUCK_FIRST_MS = 1000,  /* between the runs of a function that has diverged */
     STUCK_LONGEST_MS = 60000,
 };
 
-hm_record *hm_workflow_record(hm_turn *turn, int64_t function, int64_t index)
-{
-    hm_record *record = hm_record_new(turn->arena, HM_STR(HM_WORKFLOW_SYMBOL), HM_STR(",0"),
-                                      function * HM_FUNCTION_SPAN + index);
-
-    record->entered_ms = turn->now_ms;
-    record->changed = true;
-    hm_map_put(&turn->records, record->name, record);
-    turn->draft->life.runs++;
-    return record;
-}
-
-static hm_record *step_record(const hm_function *function, int64_t index)
-{
-    hm_turn *turn = function->visit.turn;
-
-    return hm_turn_record(turn, hm_step_field(turn->arena, function->number, index));
-}
-
-static bool visit_function(hm_function *out, hm_turn *turn, int64_t number)
-{
-    hm_record *record = hm_turn_record(turn, hm_step_field(turn->arena, number, HM_FUNCTION_INDEX));
-
-    if (!hm_visit_entry(&out->visit, turn, record))
-        return false;
-    out->note = hm_function_note_of(record, turn->arena);
-    out->number = number;
-    return true;
-}
-
-static void save(hm_function *function)
-{
-    hm_save_function_note(function->visit.entry, &function->note, function->visit.turn->arena);
-}
-
-/* One function's progress says nothing of another's divergence. */
-static void touch(hm_turn *turn)
-{
-    turn->draft->life.updated_ms = turn->now_ms;
-}
-
-/* Tasks */
-
-static void add_to_tail(hm_buf *text, const hm_function *function, int64_t index)
-{
-    const hm_record *record = step_record(function, index);
-
-    if (!record || text->len + record->output.text.len > TAIL_BYTES)
-        return;
-
-    hm_step_note note = hm_step_note_of(record, text->arena);
-    hm_past past = hm_past_of(record, &note);
-    if (text->ptr[text->len - 1] != '[')
-        hm_buf_putc(text, ',');
-    hm_past_print(text, &past);
-}
-
-/* `cause` is the step that has just been settled, or 0. */
-static hm_str next_task(hm_function *function, int64_t cause)
-{
-    int64_t first = HM_MAX(function->note.count + 1 - HM_TAIL_STEPS, 0);
-    hm_buf text = { .arena = function->visit.turn->arena };
-
-    function->note.awaits = HM_NO_STR;
-    function->note.untold = false;
-    hm_buf_grow(&text, 2048);
-    hm_run_begin(&text, function->visit.entry, &function->note);
-    hm_buf_puts(&text, ",\"steps\":[");
-    if (cause && cause < first)
-        add_to_tail(&text, function, cause);
-    for (int64_t index = first; index <= function->note.count; index++)
-        add_to_tail(&text, function, index);
-    hm_buf_puts(&text, "]}");
-    return hm_buf_str(&text);
-}
-
-static void run_now(hm_function *function, int64_t cause)
-{
-    hm_send_task(&function->visit, next_task(function, cause));
-}
-
-static void run_later(hm_function *function, int64_t ms)
-{
-    function->visit.entry->input = next_task(function, 0);
-    hm_set_run_timer(&function->visit, HM_EVENT_RETRY, ms);
-}
-
-/* Cuts short the pause after a failure or a divergence. */
-static void hurry(hm_function *function)
-{
-    hm_cancel_run_timer(&function->visit, HM_EVENT_RETRY);
-    function->visit.entry->attempt++;
-    run_now(function, 0);
-}
-
-/* Starts */
-
-/* `start` is its step 0. */
-static void start_function(hm_turn *turn, const hm_record *start, hm_str queue,
-                           hm_function_note note)
-{
-    hm_function function = { .note = note, .number = start->serial / HM_FUNCTION_SPAN };
-    hm_record *record = hm_workflow_record(turn, function.number, HM_FUNCTION_INDEX);
-    hm_past past = hm_past_of(start, &(hm_step_note){ 0 });
-
-    record->open = true;
-    record->topic = queue;
-    function.note.digest = hm_digest_with(0, &past, 1);
-    hm_visit_entry(&function.visit, turn, record);
-    hm_note_call(&function.visit, hm_step_field(turn->arena, 0, 0));
-    turn->draft->life.status++;
-    run_now(&function, 0);
-    save(&function);
-    touch(turn);
-}
-
-static void start_another(hm_turn *turn, hm_str queue, hm_value input, hm_function_note note)
-{
-    hm_record *start = hm_workflow_record(turn, ++turn->draft->life.functions, 0);
-
-    start->output.text = hm_json_text(turn->arena, input);
-    start_function(turn, start, queue, note);
-}
-
-static hm_str queue_of(hm_turn *turn, hm_str name)
-{
-    return hm_join(turn->arena, HM_WORKFLOW_QUEUE "%S", name);
-}
-
-void hm_workflow_launch(hm_visit *trigger, const hm_launch *launch)
-{
-    hm_draft *draft = trigger->turn->draft;
-
-    draft->head.workflow = true;
-    if (launch->pending_ms <= 0)
-        draft->life.status = 1;
-}
-
-void hm_workflow_begin(hm_visit *trigger)
-{
-    hm_turn *turn = trigger->turn;
-
-    turn->draft->life.status = 0;
-    start_function(turn, trigger->entry, queue_of(turn, turn->draft->head.topic),
-                   (hm_function_note){ 0 });
-}
-
-bool hm_start_hook(hm_turn *turn, hm_str name, hm_value input, int64_t caller, hm_error *err)
-{
-    const hm_model *model = hm_turn_version(turn, HM_NO_STR);
-
-    if (!model || !hm_model_has_workflow(model, name))
-        return hm_fail(err, HM_NOT_FOUND, "no workflow named \"%.*s\" is registered in app %.*s",
-                       HM_STR_ARG(name), HM_STR_ARG(turn->draft->app));
-    start_another(turn, queue_of(turn, name), input, (hm_function_note){ .caller = caller });
-    return true;
-}
-
-void hm_on_hook(hm_turn *turn, const hm_event *event)
-{
-    hm_draft *draft = turn->draft;
-    hm_error refusal;
-    bool ok = false;
-
-    if (!draft->head.workflow)
-        hm_fail(&refusal, HM_INVALID, "job %.*s is a graph's, and only a workflow takes hooks",
-                HM_STR_ARG(draft->jid));
-    else if (draft->life.status <= 0)
-        hm_fail(&refusal, HM_CONFLICT, "Job %.*s is not running", HM_STR_ARG(draft->jid));
-    else
-        ok = hm_start_hook(turn, hm_as_str(hm_get(event->body, "name")),
-                           hm_get(event->body, "data"), 0, &refusal);
-    hm_answer(turn, event, ok ? NULL : &refusal);
-}
-
-/* Commands */
-
-void hm_workflow_cancel(hm_turn *turn)
-{
-    hm_function function;
-
-    if (!visit_function(&function, turn, turn->draft->life.main) || function.note.cancelled)
-        return;
-    function.note.cancelled = function.note.seen + 1;
-    function.note.cancelled_ms = turn->now_ms;
-    function.note.untold = true;
-    if (function.note.awaits.ptr)
-        run_now(&function, 0);
-    else if (function.visit.entry->due_ms)
-        hurry(&function);
-    save(&function);
-    touch(turn);
-}
-
-bool hm_workflow_retry(hm_turn *turn, hm_error *refusal)
-{
-    hm_strs open = turn->draft->life.status > 0 ? hm_open_runs(turn) : (hm_strs){ 0 };
-    hm_function function;
-    bool found = false;
-
-    HM_EACH (name, open) {
-        const hm_record *record = hm_turn_record(turn, *name);
-
-        if (hm_is_function(record) && record->due_ms &&
-            visit_function(&function, turn, record->serial / HM_FUNCTION_SPAN)) {
-            hurry(&function);
-            save(&function);
-            found = true;
-        }
-    }
-    return found || hm_fail(refusal, HM_CONFLICT,
-                            "job %.*s is a workflow's, which can be retried only while it is stuck "
-                            "or between two tries of its function",
-                            HM_STR_ARG(turn->draft->jid));
-}
-
 /* Steps that are settled */
 
-static void wake_if_awaited(hm_function *function, int64_t index)
+static void wake_if_awaited(hm_function_visit *function, int64_t index)
 {
     hm_array awaited = hm_items(hm_json_read(function->note.awaits, function->visit.turn->arena));
 
     HM_EACH (each, awaited) {
         if (hm_as_int(*each, 0) == index) {
-            run_now(function, index);
+            hm_run_function(function, index);
             return;
         }
     }
@@ -243,21 +29,21 @@ static void wake_if_awaited(hm_function *function, int64_t index)
 static void take_for_step(hm_visit *visit, const hm_response *response)
 {
     hm_turn *turn = visit->turn;
-    hm_function function;
-    hm_deed step = { *visit, hm_step_note_of(visit->entry, turn->arena), .function = &function };
+    hm_function_visit function;
+    hm_step_visit step = { *visit, hm_step_note_of(visit->entry, turn->arena), .function = &function };
 
-    if (!visit_function(&function, turn, visit->entry->serial / HM_FUNCTION_SPAN))
+    if (!hm_visit_function(&function, turn, visit->entry->serial / HM_FUNCTION_SPAN))
         return;
     hm_note_reply(visit, response);
     hm_answer_step(&step, response);
     if (function.visit.entry->open)
         wake_if_awaited(&function, visit->entry->serial % HM_FUNCTION_SPAN);
-    save(&function);
-    touch(turn);
+    hm_save_function(&function);
+    hm_workflow_touch(turn);
 }
 
 /* Ends the function's sleeps and conditions, and with `all` stops hearing of its other steps. */
-static void end_waits(hm_function *function, bool all)
+static void end_waits(hm_function_visit *function, bool all)
 {
     hm_turn *turn = function->visit.turn;
 
@@ -267,7 +53,7 @@ static void end_waits(hm_function *function, bool all)
     hm_strs open = hm_open_runs(turn);
     HM_EACH (name, open) {
         hm_record *record = hm_turn_record(turn, *name);
-        hm_deed step = { .note = hm_step_note_of(record, turn->arena), .function = function };
+        hm_step_visit step = { .note = hm_step_note_of(record, turn->arena), .function = function };
 
         if (hm_is_function(record) || record->serial / HM_FUNCTION_SPAN != function->number ||
             !hm_visit_entry(&step.visit, turn, record))
@@ -296,14 +82,14 @@ static void forget(hm_turn *turn, int64_t function, int64_t index)
 }
 
 /* The very first step stays: it is the job's trigger. */
-static void drop_history(const hm_function *function)
+static void drop_history(const hm_function_visit *function)
 {
     for (int64_t index = !function->number; index <= function->note.count; index++)
         forget(function->visit.turn, function->number, index);
     forget(function->visit.turn, function->number, HM_FUNCTION_INDEX);
 }
 
-static void close_function(hm_function *function)
+static void close_function(hm_function_visit *function)
 {
     hm_turn *turn = function->visit.turn;
     hm_record *record = function->visit.entry;
@@ -313,10 +99,10 @@ static void close_function(hm_function *function)
     record->elapsed_ms = turn->now_ms - record->entered_ms;
     hm_note_reply(&function->visit, &(hm_response){ 0 });
     turn->draft->life.status--;
-    save(function);
+    hm_save_function(function);
 }
 
-static void end_job(hm_function *function, hm_str value, hm_str error)
+static void end_job(hm_function_visit *function, hm_str value, hm_str error)
 {
     hm_turn *turn = function->visit.turn;
 
@@ -332,7 +118,7 @@ static void end_job(hm_function *function, hm_str value, hm_str error)
 }
 
 /* A caller that waits for a signal instead hears only of a failure. */
-static void answer_caller(hm_function *hook, hm_str value, hm_str error)
+static void answer_caller(hm_function_visit *hook, hm_str value, hm_str error)
 {
     hm_turn *turn = hook->visit.turn;
     int64_t serial = hook->note.caller;
@@ -350,7 +136,7 @@ static void answer_caller(hm_function *hook, hm_str value, hm_str error)
 }
 
 /* Nothing waits for it, so its failure would otherwise go unseen. */
-static void report_hook(const hm_function *hook, hm_str error)
+static void report_hook(const hm_function_visit *hook, hm_str error)
 {
     hm_turn *turn = hook->visit.turn;
     hm_str why = hm_join(turn->arena, "a hook of job \"%S\", on %S, failed: %S", turn->draft->jid,
@@ -359,7 +145,7 @@ static void report_hook(const hm_function *hook, hm_str error)
     hm_emit(turn, (hm_effect){ HM_EFFECT_DEAD_LETTER, .text = why });
 }
 
-static void end_function(hm_function *function, hm_str value, hm_str error)
+static void end_function(hm_function_visit *function, hm_str value, hm_str error)
 {
     hm_life *life = &function->visit.turn->draft->life;
 
@@ -375,12 +161,12 @@ static void end_function(hm_function *function, hm_str value, hm_str error)
         drop_history(function); /* the workflow has continued as new since it began */
 }
 
-static void continue_as_new(hm_function *function, hm_value input, bool heeded)
+static void continue_as_new(hm_function_visit *function, hm_value input, bool heeded)
 {
     hm_turn *turn = function->visit.turn;
     hm_life *life = &turn->draft->life;
     hm_function_note note = { .caller = function->note.caller };
-    hm_function hook;
+    hm_function_visit hook;
 
     if (function->note.cancelled && !heeded)
         note = (hm_function_note){ .cancelled = 1, .cancelled_ms = function->note.cancelled_ms };
@@ -388,16 +174,16 @@ static void continue_as_new(hm_function *function, hm_value input, bool heeded)
     drop_history(function);
     if (function->number == life->main) {
         while (++life->main <= life->functions)
-            if (visit_function(&hook, turn, life->main) && !hook.visit.entry->open)
+            if (hm_visit_function(&hook, turn, life->main) && !hook.visit.entry->open)
                 drop_history(&hook);
         hm_disown_dependents(turn);
     }
-    start_another(turn, function->visit.entry->topic, input, note);
+    hm_start_function(turn, function->visit.entry->topic, input, note);
 }
 
 /* Replies */
 
-static void fail(hm_function *function, int code, hm_str message, bool final)
+static void fail(hm_function_visit *function, int code, hm_str message, bool final)
 {
     hm_turn *turn = function->visit.turn;
     hm_value policy = hm_json_read(turn->draft->head.policy, turn->arena);
@@ -410,12 +196,12 @@ static void fail(hm_function *function, int code, hm_str message, bool final)
         return;
     }
     function->visit.entry->last_error = hm_join(turn->arena, "%I %S", (int64_t)HM_RETRY, message);
-    run_later(function, delay);
-    save(function);
+    hm_run_function_later(function, delay);
+    hm_save_function(function);
 }
 
 /* Nothing tells the engine that the code has changed, so it tries again, ever less often. */
-static void diverge(hm_function *function, hm_str why)
+static void diverge(hm_function_visit *function, hm_str why)
 {
     hm_turn *turn = function->visit.turn;
 
@@ -424,11 +210,11 @@ static void diverge(hm_function *function, hm_str why)
 
     int64_t pause = (turn->now_ms - function->note.diverged_ms) / 10;
     turn->draft->life.stuck = why;
-    run_later(function, HM_MIN(HM_MAX(pause, STUCK_FIRST_MS), STUCK_LONGEST_MS));
-    save(function);
+    hm_run_function_later(function, HM_MIN(HM_MAX(pause, STUCK_FIRST_MS), STUCK_LONGEST_MS));
+    hm_save_function(function);
 }
 
-static void suspend(hm_function *function, hm_value awaits)
+static void suspend(hm_function_visit *function, hm_value awaits)
 {
     hm_array awaited = hm_items(awaits);
     bool due = !awaited.count || function->note.untold;
@@ -437,7 +223,7 @@ static void suspend(hm_function *function, hm_value awaits)
     HM_EACH (each, awaited) {
         int64_t index = hm_as_int(*each, 0);
         const hm_record *step =
-            index > 0 && index <= function->note.count ? step_record(function, index) : NULL;
+            index > 0 && index <= function->note.count ? hm_step_record(function, index) : NULL;
 
         if (!step || !step->open) {
             due = true;
@@ -445,13 +231,13 @@ static void suspend(hm_function *function, hm_value awaits)
         }
     }
     if (due)
-        run_now(function, cause);
+        hm_run_function(function, cause);
     else
         function->note.awaits = hm_json_text(function->visit.turn->arena, awaits);
-    save(function);
+    hm_save_function(function);
 }
 
-static bool make_steps(hm_function *function, hm_array asked)
+static bool make_steps(hm_function_visit *function, hm_array asked)
 {
     if (asked.count > HM_MOST_NEW_STEPS ||
         function->note.count + (int64_t)asked.count > HM_MOST_STEPS)
@@ -462,7 +248,7 @@ static bool make_steps(hm_function *function, hm_array asked)
     return true;
 }
 
-static void take_report(hm_function *function, hm_value report)
+static void take_report(hm_function_visit *function, hm_value report)
 {
     hm_turn *turn = function->visit.turn;
     hm_value error = hm_get(report, "error"), awaits = hm_get(report, "awaits");
@@ -494,14 +280,14 @@ static void take_report(hm_function *function, hm_value report)
 static void take_for_function(hm_visit *visit, const hm_response *response)
 {
     hm_record *record = visit->entry;
-    hm_function function = { *visit, hm_function_note_of(record, visit->turn->arena),
+    hm_function_visit function = { *visit, hm_function_note_of(record, visit->turn->arena),
                              record->serial / HM_FUNCTION_SPAN };
     hm_str diverged = hm_as_str(hm_get(response->data, "diverged"));
 
     record->attempt++; /* so a repeat of this reply finds no run */
     record->losses = 0;
     record->input = HM_NO_STR;
-    touch(visit->turn);
+    hm_workflow_touch(visit->turn);
     if (response->status == HM_FAILURE)
         fail(&function, response->code, hm_as_str(hm_get(response->data, "message")),
              response->code == HM_TOO_BIG);

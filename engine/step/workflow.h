@@ -1,9 +1,10 @@
 /*
  * workflow.h - durable workflows in the step. workflow_history.h has their records and messages.
  *
- *     workflow.c         a function's runs, from its start to its end
- *     workflow_steps.c   what each kind of step does
- *     entity.c           the steps that work on the job's own data
+ *   workflow.c            what follows a reply: a step is settled, or a function goes on or ends
+ *   workflow_steps.c      what each kind of step does
+ *   workflow_function.c   how a function starts, and the task of each of its runs
+ *   entity.c              the steps that work on the job's own data
  *
  * A function's task, an activity, a child and a wait are runs like a graph's, so replies, timers,
  * signals, escalations and interrupts reach them by the same ways. Only what follows a final reply
@@ -38,40 +39,63 @@ bool hm_workflow_retry(hm_turn *turn, hm_error *refusal);
 
 hm_handler hm_on_hook;
 
-/* Among the three files */
+/* Among the four files */
 
 /* A function, while a turn works on it. */
-typedef struct hm_function {
+typedef struct hm_function_visit {
     hm_visit visit;
     hm_function_note note;
     int64_t number;
-} hm_function;
+} hm_function_visit;
 
 /* A step, likewise. */
-typedef struct hm_deed {
+typedef struct hm_step_visit {
     hm_visit visit;
     hm_step_note note;
-    hm_function *function;
+    hm_function_visit *function;
     const hm_ask *ask; /* while it is being made */
     hm_str value;      /* JSON, if it is settled as it is made */
-} hm_deed;
+} hm_step_visit;
+
+/* workflow_function.c */
 
 /* A record with nothing in it yet. */
 hm_record *hm_workflow_record(hm_turn *turn, int64_t function, int64_t index);
 
+/* NULL, or false, if there is no such step or function. */
+hm_record *hm_step_record(const hm_function_visit *function, int64_t index);
+bool hm_visit_function(hm_function_visit *out, hm_turn *turn, int64_t number);
+
+/* Stores the function's note. */
+void hm_save_function(hm_function_visit *function);
+
+/* As hm_turn_touch, but one function's progress says nothing of another's divergence. */
+void hm_workflow_touch(hm_turn *turn);
+
+/* Sends the task of its next run. `cause` is the step that has just been settled, or 0. */
+void hm_run_function(hm_function_visit *function, int64_t cause);
+void hm_run_function_later(hm_function_visit *function, int64_t ms);
+
+/* Gives the job one more function, whose tasks go to `queue`. */
+void hm_start_function(hm_turn *turn, hm_str queue, hm_value input, hm_function_note note);
+
 /* Starts a hook. `caller` is the serial of a step that waits for its result, or 0. */
 bool hm_start_hook(hm_turn *turn, hm_str name, hm_value input, int64_t caller, hm_error *err);
 
+/* workflow_steps.c */
+
 /* Adds a step to the function's history, and sets it going. False if it is no step at all. */
-bool hm_make_step(hm_function *function, hm_value asked);
+bool hm_make_step(hm_function_visit *function, hm_value asked);
 
 /* Gives a step that is open its outcome: `error` or else `value`, both JSON. */
-void hm_settle_step(hm_deed *step, hm_str value, hm_str error);
+void hm_settle_step(hm_step_visit *step, hm_str value, hm_str error);
 
 /* The same, with what a final reply means for its kind. */
-void hm_answer_step(hm_deed *step, const hm_response *response);
+void hm_answer_step(hm_step_visit *step, const hm_response *response);
 
-bool hm_do_entity(hm_deed *step, hm_error *err);
-bool hm_do_search(hm_deed *step, hm_error *err);
+/* entity.c */
+
+bool hm_do_entity(hm_step_visit *step, hm_error *err);
+bool hm_do_search(hm_step_visit *step, hm_error *err);
 
 #endif

@@ -1,15 +1,18 @@
 /* The steps of a workflow: how each kind is set going, and what its reply means. */
+#include "engine/step/hook.h"
+#include "engine/step/life.h"
+#include "engine/step/try.h"
 #include "engine/step/workflow.h"
 
 /* What the record holds by now decides which activity it is a run of. */
-static hm_visit *open_run(hm_deed *step)
+static hm_visit *open_run(hm_step_visit *step)
 {
     hm_visit_entry(&step->visit, step->visit.turn, step->visit.entry);
     step->visit.entry->open = true;
     return &step->visit;
 }
 
-static bool do_activity(hm_deed *step, hm_error *err)
+static bool do_activity(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_record *record = step->visit.entry;
@@ -49,7 +52,7 @@ void hm_read_child_options(hm_head *head, hm_value spawn, hm_arena *arena)
 }
 
 /* Workflows have no version, so a graph that one starts runs on the active one. */
-static bool do_child(hm_deed *step, hm_error *err)
+static bool do_child(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     const hm_ask *ask = step->ask;
@@ -58,7 +61,7 @@ static bool do_child(hm_deed *step, hm_error *err)
                          .topic = ask->name,
                          .data = ask->input,
                          .jid = hm_as_str(hm_get(ask->options, "workflowId")) };
-    hm_buf text = { .arena = turn->arena };
+    bool detached = ask->kind == HM_ASK_START_CHILD;
 
     if (!launch.model)
         return hm_fail(err, HM_NOT_FOUND, "the job's version is missing");
@@ -71,29 +74,23 @@ static bool do_child(hm_deed *step, hm_error *err)
     step->visit.entry->child = child.jid;
     step->note.of_workflow = !hm_model_graph(launch.model, ask->name);
 
-    hm_address parent = hm_run_address(open_run(step));
-    hm_event_begin(&text, &child);
-    hm_json_add_str(&text, "hash", hm_str_of(launch.model->hash));
-    hm_json_add_str(&text, "topic", ask->name);
+    hm_buf text = hm_begin_spawn(open_run(step), &launch, detached);
     hm_json_add_value(&text, "data", ask->input);
     hm_json_add_value(&text, "options", ask->options);
-    hm_json_add_text(&text, "parent", hm_event_text(turn->arena, &parent));
-    if (ask->kind == HM_ASK_START_CHILD) {
-        hm_json_add_value(&text, "detached", hm_boolean(true));
+    if (detached)
         hm_add_started_child(turn, &child, ask->name);
-    }
     hm_send(turn, HM_EVENT_SPAWN, child.jid, &text);
     return true;
 }
 
-static bool do_sleep(hm_deed *step, hm_error *err)
+static bool do_sleep(hm_step_visit *step, hm_error *err)
 {
     (void)err;
     hm_set_run_timer(open_run(step), HM_EVENT_WAKE, hm_option_ms(step->ask->input));
     return true;
 }
 
-static void start_timeout(hm_deed *step)
+static void start_timeout(hm_step_visit *step)
 {
     int64_t ms = hm_option_ms(hm_get(step->ask->options, "timeout"));
 
@@ -101,7 +98,7 @@ static void start_timeout(hm_deed *step)
         hm_set_run_timer(&step->visit, HM_EVENT_WAKE, ms);
 }
 
-static void name_wait(hm_deed *step, const hm_rule *rule, hm_str id)
+static void name_wait(hm_step_visit *step, const hm_rule *rule, hm_str id)
 {
     hm_record *record = step->visit.entry;
 
@@ -112,7 +109,7 @@ static void name_wait(hm_deed *step, const hm_rule *rule, hm_str id)
 }
 
 /* Any option but the timeout asks for a row. */
-static bool declare_row(hm_raise *out, hm_deed *step, const hm_rule *rule, hm_error *err)
+static bool declare_row(hm_row_request *out, hm_step_visit *step, const hm_rule *rule, hm_error *err)
 {
     hm_arena *arena = step->visit.turn->arena;
     hm_value params = hm_object_new(arena);
@@ -132,22 +129,22 @@ static bool declare_row(hm_raise *out, hm_deed *step, const hm_rule *rule, hm_er
     return !wanted || hm_declare_escalation(out, &step->visit, params, rule, step->ask->name, err);
 }
 
-static bool do_condition(hm_deed *step, hm_error *err)
+static bool do_condition(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_rule rule = hm_condition_rule(turn->arena, turn->draft->app);
-    hm_raise raise = { 0 };
+    hm_row_request row = { 0 };
 
     name_wait(step, &rule, step->ask->name);
-    if (!declare_row(&raise, step, &rule, err))
+    if (!declare_row(&row, step, &rule, err))
         return false;
     start_timeout(step);
     hm_tell_scout(&step->visit, HM_EVENT_OPENED);
-    hm_open_escalation(&step->visit, &raise);
+    hm_open_escalation(&step->visit, &row);
     return true;
 }
 
-static bool do_signal(hm_deed *step, hm_error *err)
+static bool do_signal(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_arena *arena = turn->arena;
@@ -166,12 +163,12 @@ static bool do_signal(hm_deed *step, hm_error *err)
     return true;
 }
 
-static bool do_hook(hm_deed *step, hm_error *err)
+static bool do_hook(hm_step_visit *step, hm_error *err)
 {
     return hm_start_hook(step->visit.turn, step->ask->name, step->ask->input, 0, err);
 }
 
-static bool do_exec_hook(hm_deed *step, hm_error *err)
+static bool do_exec_hook(hm_step_visit *step, hm_error *err)
 {
     hm_turn *turn = step->visit.turn;
     hm_rule rule = hm_condition_rule(turn->arena, turn->draft->app);
@@ -188,14 +185,14 @@ static bool do_exec_hook(hm_deed *step, hm_error *err)
     return true;
 }
 
-static bool do_nothing(hm_deed *step, hm_error *err)
+static bool do_nothing(hm_step_visit *step, hm_error *err)
 {
     (void)step, (void)err;
     return true;
 }
 
 /* Each leaves the run open, or else the step has its value. On failure it has sent nothing. */
-static bool (*const makers[HM_ASK_KINDS])(hm_deed *step, hm_error *err) = {
+static bool (*const makers[HM_ASK_KINDS])(hm_step_visit *step, hm_error *err) = {
     [HM_ASK_ACTIVITY] = do_activity,   [HM_ASK_CHILD] = do_child,
     [HM_ASK_START_CHILD] = do_child,   [HM_ASK_SLEEP] = do_sleep,
     [HM_ASK_CONDITION] = do_condition, [HM_ASK_SIGNAL] = do_signal,
@@ -204,14 +201,14 @@ static bool (*const makers[HM_ASK_KINDS])(hm_deed *step, hm_error *err) = {
     [HM_ASK_PATCHED] = do_nothing,
 };
 
-static void count_in_digest(const hm_deed *step, int sign)
+static void count_in_digest(const hm_step_visit *step, int sign)
 {
     hm_past past = hm_past_of(step->visit.entry, &step->note);
 
     step->function->note.digest = hm_digest_with(step->function->note.digest, &past, sign);
 }
 
-bool hm_make_step(hm_function *function, hm_value asked)
+bool hm_make_step(hm_function_visit *function, hm_value asked)
 {
     hm_turn *turn = function->visit.turn;
     const hm_ask ask = hm_ask_of(asked);
@@ -221,7 +218,7 @@ bool hm_make_step(hm_function *function, hm_value asked)
         return false;
 
     hm_record *record = hm_workflow_record(turn, function->number, ++function->note.count);
-    hm_deed step = { .visit = { .turn = turn, .entry = record, .record = record },
+    hm_step_visit step = { .visit = { .turn = turn, .entry = record, .record = record },
                      .note = { .kind = ask.kind,
                                .hash = hm_as_int(hm_get(asked, "hash"), 0),
                                .run = function->visit.entry->attempt - 1 },
@@ -250,7 +247,7 @@ bool hm_make_step(hm_function *function, hm_value asked)
     return true;
 }
 
-void hm_settle_step(hm_deed *step, hm_str value, hm_str error)
+void hm_settle_step(hm_step_visit *step, hm_str value, hm_str error)
 {
     hm_turn *turn = step->visit.turn;
     hm_record *record = step->visit.entry;
@@ -267,7 +264,7 @@ void hm_settle_step(hm_deed *step, hm_str value, hm_str error)
 }
 
 /* An activity's failure is final by now, whatever its code. */
-static void fail_step(hm_deed *step, const hm_response *failure)
+static void fail_step(hm_step_visit *step, const hm_response *failure)
 {
     hm_str message = hm_as_str(hm_get(failure->data, "message"));
     int code = failure->code;
@@ -280,7 +277,7 @@ static void fail_step(hm_deed *step, const hm_response *failure)
 }
 
 /* A signal is {"id", "data"}. What has no id is the end of the sleep. */
-static void end_wait(hm_deed *step, hm_value signal)
+static void end_wait(hm_step_visit *step, hm_value signal)
 {
     hm_arena *arena = step->visit.turn->arena;
     hm_value data = hm_get(signal, "data");
@@ -299,7 +296,7 @@ static void end_wait(hm_deed *step, hm_value signal)
         hm_settle_step(step, hm_json_text(arena, data), HM_NO_STR);
 }
 
-void hm_answer_step(hm_deed *step, const hm_response *response)
+void hm_answer_step(hm_step_visit *step, const hm_response *response)
 {
     hm_value value = response->data;
 

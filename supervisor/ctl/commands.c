@@ -8,6 +8,9 @@
 
 #define JOB_FILTERS (TAKES(TOPIC) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER))
 
+#define CALL(function) .run = ctl_call, .call = (function)
+#define CALL_WITH(function) .run = ctl_call, .call_with = (function)
+
 #define BATCH_DETAILS                                                              \
     "With --batch, FILE (- for standard input) is read as its lines come. A bad\n" \
     "line is reported with its number while the others run, and the exit status\n" \
@@ -36,10 +39,10 @@ const ctl_command ctl_commands[] = {
       .run = ctl_deploy, .show = ctl_show_version },
     { .name = "activate", .usage = "VERSION", .arity = 1,
       .summary = "start new jobs on this version, also an older one",
-      .run = ctl_activate, .show = ctl_show_version },
+      CALL_WITH(hm_activate), .show = ctl_show_version },
     { .name = "versions",
       .summary = "list the versions, with their running jobs",
-      .run = ctl_versions, .show = ctl_show_versions },
+      CALL(hm_versions), .show = ctl_show_versions },
 
     { .heading = "Starting jobs",
       .name = "start", .usage = "TOPIC DATA", .arity = 2, .options = START_OPTIONS | TAKES(PENDING),
@@ -58,20 +61,20 @@ const ctl_command ctl_commands[] = {
       .run = ctl_jobs, .show = ctl_show_jobs },
     { .name = "state", .usage = "JOB", .arity = 1,
       .summary = "print a job's data as it is now",
-      .run = ctl_state, .show = ctl_show_state },
+      CALL_WITH(hm_state), .show = ctl_show_state },
     { .name = "status", .usage = "JOB", .arity = 1,
       .summary = "print a job's count of open branches",
       .details = "Above 0 is running, 0 done, -1 pending, and below that interrupted.",
-      .run = ctl_status, .show = ctl_show_status },
+      CALL_WITH(hm_status), .show = ctl_show_status },
     { .name = "describe", .usage = "JOB", .arity = 1,
       .summary = "say what a job is waiting for",
-      .run = ctl_describe, .show = ctl_show_description },
+      CALL_WITH(hm_describe), .show = ctl_show_description },
     { .name = "export", .usage = "JOB", .arity = 1,
       .summary = "print a job's timeline; with --json, all its history",
-      .run = ctl_export, .show = ctl_show_export },
+      CALL_WITH(hm_export), .show = ctl_show_export },
     { .name = "raw", .usage = "JOB", .arity = 1,
       .summary = "print a job as it is stored",
-      .run = ctl_raw, .show = ctl_show_raw },
+      CALL_WITH(hm_raw), .show = ctl_show_raw },
     { .name = "watch", .usage = "PATTERN", .arity = 1, .options = TAKES(LIMIT),
       .summary = "print what jobs publish, as it happens",
       .details = "PATTERN is a glob that matches TOPIC or TOPIC.JOB.",
@@ -106,7 +109,7 @@ const ctl_command ctl_commands[] = {
       .run = ctl_retry, .show = ctl_show_retried },
     { .name = "scrub", .usage = "JOB", .arity = 1,
       .summary = "delete a job, running or not",
-      .run = ctl_scrub, .show = ctl_show_scrubbed },
+      CALL_WITH(hm_scrub), .show = ctl_show_scrubbed },
 
     { .heading = "Workflows",
       .name = "notify", .usage = "ID DATA", .arity = 2, .options = TAKES(EXPIRE),
@@ -147,18 +150,18 @@ const ctl_command ctl_commands[] = {
     { .heading = "Schedules",
       .name = "schedule list",
       .summary = "list the schedules, with their next ticks",
-      .run = ctl_schedules, .show = ctl_show_schedules },
+      CALL(hm_schedules), .show = ctl_show_schedules },
     { .name = "schedule pause", .usage = "TOPIC", .arity = 1,
       .summary = "start no more of a schedule's jobs",
-      .run = ctl_pause_schedule, .show = ctl_show_schedules },
+      CALL_WITH(hm_schedule_pause), .show = ctl_show_schedules },
     { .name = "schedule resume", .usage = "TOPIC", .arity = 1,
       .summary = "go on from its next tick",
-      .run = ctl_resume_schedule, .show = ctl_show_schedules },
+      CALL_WITH(hm_schedule_resume), .show = ctl_show_schedules },
     { .name = "schedule trigger", .usage = "TOPIC", .arity = 1,
       .summary = "make it tick now, and print the job's id",
       .details = "It works on a paused schedule too. If the previous job is still running, the\n"
                  "schedule's `overlap` decides: with skip, the command is refused.",
-      .run = ctl_trigger_schedule, .show = ctl_show_triggered },
+      CALL_WITH(hm_schedule_trigger), .show = ctl_show_triggered },
 
     { .heading = "The app as a whole",
       .name = "stats", .usage = "TOPIC QUERY", .arity = 2,
@@ -170,14 +173,14 @@ const ctl_command ctl_commands[] = {
       .run = ctl_ids, .show = ctl_show_ids },
     { .name = "queues",
       .summary = "list each worker topic's backlog and workers",
-      .run = ctl_queues, .show = ctl_show_queues },
+      CALL(hm_queues), .show = ctl_show_queues },
     { .name = "dead-letters", .options = TAKES(LIMIT),
       .summary = "list what could not be delivered",
       .details = "To send one again: hotmeshctl dead-letters resend ID",
       .run = ctl_dead_letters, .show = ctl_show_dead_letters },
     { .name = "dead-letters resend", .usage = "ID", .arity = 1,
       .summary = "send one of them again",
-      .run = ctl_resend, .show = ctl_show_sent },
+      CALL_WITH(hm_resend), .show = ctl_show_sent },
     { .name = "doctor", .options = TAKES(POSTGRES),
       .summary = "check the servers' settings and all that is stored",
       .details = "It writes nothing, and is safe on a busy system. The exit status is 1 if it\n"
@@ -185,7 +188,7 @@ const ctl_command ctl_commands[] = {
       .run = ctl_doctor, .show = ctl_show_diagnosis },
     { .name = "rollcall",
       .summary = "list the engines and workers that answer",
-      .run = ctl_rollcall, .show = ctl_show_rollcall },
+      CALL(hm_rollcall), .show = ctl_show_rollcall },
     { .name = "throttle", .usage = "MS", .arity = 1, .options = TAKES(TOPIC) | TAKES(GUID),
       .summary = "pause this long before each task or event",
       .details = "0 lifts the throttle, and -1 stops all work. With no option it applies to the\n"

@@ -27,7 +27,7 @@ ctl_run_fn ctl_init;
 ctl_show_fn ctl_show_init;
 
 /* manifests.c */
-ctl_run_fn ctl_check, ctl_graph, ctl_deploy, ctl_activate, ctl_versions;
+ctl_run_fn ctl_check, ctl_graph, ctl_deploy;
 ctl_show_fn ctl_show_check, ctl_show_graph, ctl_show_version, ctl_show_versions;
 
 /* start.c */
@@ -35,18 +35,17 @@ ctl_run_fn ctl_start, ctl_run, ctl_wait;
 ctl_show_fn ctl_show_jid, ctl_show_outcome;
 
 /* inspect.c */
-ctl_run_fn ctl_state, ctl_status, ctl_raw, ctl_describe, ctl_jobs, ctl_watch;
+ctl_run_fn ctl_jobs, ctl_watch;
 ctl_show_fn ctl_show_state, ctl_show_status, ctl_show_raw, ctl_show_description, ctl_show_jobs;
 
 /* export.c */
-ctl_run_fn ctl_export;
 ctl_show_fn ctl_show_export;
 
 /* A run's activity, with its item's index or the note that it compensates. */
 hm_str ctl_run_name(hm_ctl *ctl, hm_value run);
 
 /* steer.c */
-ctl_run_fn ctl_signal, ctl_signal_all, ctl_reply, ctl_interrupt, ctl_scrub;
+ctl_run_fn ctl_signal, ctl_signal_all, ctl_reply, ctl_interrupt;
 ctl_show_fn ctl_show_sent, ctl_show_batches, ctl_show_interrupted, ctl_show_scrubbed;
 
 /* recover.c */
@@ -54,7 +53,7 @@ ctl_run_fn ctl_retry, ctl_cancel;
 ctl_show_fn ctl_show_retried, ctl_show_cancelled;
 
 /* reports.c */
-ctl_run_fn ctl_stats, ctl_ids, ctl_queues, ctl_dead_letters, ctl_resend;
+ctl_run_fn ctl_stats, ctl_ids, ctl_dead_letters;
 ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters;
 
 /* doctor.c */
@@ -62,11 +61,10 @@ ctl_run_fn ctl_doctor;
 ctl_show_fn ctl_show_diagnosis;
 
 /* schedules.c */
-ctl_run_fn ctl_schedules, ctl_pause_schedule, ctl_resume_schedule, ctl_trigger_schedule;
 ctl_show_fn ctl_show_schedules, ctl_show_triggered;
 
 /* quorum.c */
-ctl_run_fn ctl_throttle, ctl_rollcall;
+ctl_run_fn ctl_throttle;
 ctl_show_fn ctl_show_throttle, ctl_show_rollcall;
 
 /* escalations.c */

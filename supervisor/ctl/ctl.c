@@ -75,6 +75,17 @@ bool ctl_connect(hm_ctl *ctl, hm_error *err)
     return hm_client_open(&ctl->client, &options, err);
 }
 
+bool ctl_call(hm_ctl *ctl, hm_error *err)
+{
+    const ctl_command *command = ctl->command;
+
+    if (!ctl_connect(ctl, err))
+        return false;
+    if (command->call)
+        return command->call(&ctl->result, ctl->client, err);
+    return command->call_with(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
+}
+
 bool ctl_take_stdin(hm_ctl *ctl, hm_error *err)
 {
     if (ctl->stdin_taken)

@@ -91,6 +91,10 @@ typedef struct ctl_command {
     const char *heading; /* starts a group in the list of commands */
     bool (*run)(hm_ctl *ctl, hm_error *err);
     void (*show)(hm_ctl *ctl, hm_value result); /* NULL: as indented JSON */
+
+    /* For ctl_call: a client call that takes nothing, or only the one argument. */
+    bool (*call)(const char **out, hm_client *client, hm_error *err);
+    bool (*call_with)(const char **out, hm_client *client, const char *arg, hm_error *err);
 } ctl_command;
 
 struct hm_ctl {
@@ -136,6 +140,9 @@ bool ctl_configure(hm_ctl *ctl, hm_error *err);
 bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err);
 
 bool ctl_connect(hm_ctl *ctl, hm_error *err);
+
+/* The `run` of a command that is one client call. */
+bool ctl_call(hm_ctl *ctl, hm_error *err);
 
 typedef struct ctl_data {
     const char *text;

@@ -14,11 +14,6 @@ typedef struct span {
 
 typedef HM_VECTOR(span *) spans;
 
-bool ctl_export(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_export(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 hm_str ctl_run_name(hm_ctl *ctl, hm_value run)
 {
     hm_str activity = hm_as_str(hm_get(run, "activity"));

@@ -22,11 +22,6 @@ static void flatten_error(hm_ctl *ctl, hm_value object, const char *key, hm_valu
                                  ctl_field(ctl, error, "code"))));
 }
 
-bool ctl_state(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_state(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 void ctl_show_state(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {
@@ -51,20 +46,10 @@ void ctl_show_state(hm_ctl *ctl, hm_value result)
     ctl_print_indented(hm_get(result, "data"));
 }
 
-bool ctl_status(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_status(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 void ctl_show_status(hm_ctl *ctl, hm_value result)
 {
     ctl_say("%s (%s)", ctl_field(ctl, result, "status"),
             status_name(hm_as_int(hm_get(result, "status"), 0)));
-}
-
-bool ctl_raw(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_raw(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
 }
 
 void ctl_show_raw(hm_ctl *ctl, hm_value result)
@@ -85,11 +70,6 @@ void ctl_show_raw(hm_ctl *ctl, hm_value result)
         hm_array_push(&ctl->arena, rows, row);
     }
     ctl_print_table(&ctl->arena, rows, columns, "no fields");
-}
-
-bool ctl_describe(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_describe(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
 }
 
 void ctl_show_description(hm_ctl *ctl, hm_value result)

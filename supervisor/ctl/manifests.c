@@ -110,20 +110,10 @@ bool ctl_deploy(hm_ctl *ctl, hm_error *err)
     return with_model(ctl, store, err);
 }
 
-bool ctl_activate(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_activate(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 void ctl_show_version(hm_ctl *ctl, hm_value result)
 {
     say_version(ctl, result,
                 hm_is_true(hm_get(result, "active")) ? "active" : "deployed but not active");
-}
-
-bool ctl_versions(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_versions(&ctl->result, ctl->client, err);
 }
 
 void ctl_show_versions(hm_ctl *ctl, hm_value result)

@@ -32,11 +32,6 @@ void ctl_show_throttle(hm_ctl *ctl, hm_value result)
     ctl_say("throttle: %s", pace(ctl, hm_get(result, "throttle")));
 }
 
-bool ctl_rollcall(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_rollcall(&ctl->result, ctl->client, err);
-}
-
 static hm_value list_counts(hm_ctl *ctl, hm_value counts)
 {
     hm_members members = hm_object_members(counts);

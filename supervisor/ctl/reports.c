@@ -89,11 +89,6 @@ void ctl_show_ids(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, rows, columns, "no jobs");
 }
 
-bool ctl_queues(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_queues(&ctl->result, ctl->client, err);
-}
-
 void ctl_show_queues(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column columns[] = {
@@ -121,9 +116,4 @@ void ctl_show_dead_letters(hm_ctl *ctl, hm_value result)
     };
 
     ctl_print_table(&ctl->arena, result, columns, "no dead letters");
-}
-
-bool ctl_resend(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_resend(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
 }

@@ -3,29 +3,6 @@
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/table.h"
 
-bool ctl_schedules(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_schedules(&ctl->result, ctl->client, err);
-}
-
-bool ctl_pause_schedule(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) &&
-           hm_schedule_pause(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
-bool ctl_resume_schedule(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) &&
-           hm_schedule_resume(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
-bool ctl_trigger_schedule(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) &&
-           hm_schedule_trigger(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 void ctl_show_schedules(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column columns[] = {

@@ -71,11 +71,6 @@ void ctl_show_interrupted(hm_ctl *ctl, hm_value result)
     ctl_say("job %s is interrupted", ctl_field(ctl, result, "jid"));
 }
 
-bool ctl_scrub(hm_ctl *ctl, hm_error *err)
-{
-    return ctl_connect(ctl, err) && hm_scrub(&ctl->result, ctl->client, ctl_arg(ctl, 0), err);
-}
-
 void ctl_show_scrubbed(hm_ctl *ctl, hm_value result)
 {
     ctl_say("job %s is deleted", ctl_field(ctl, result, "jid"));

@@ -3,7 +3,8 @@
  *
  *     setup.c      in the supervisor: the socket, the admin's token, the certificate
  *     server.c     the loop, and the life of connections and requests
- *     request.c    reading a request, and answering it
+ *     query.c      reading a request's parameters
+ *     request.c    calling its handler, and answering it
  *     routes.c     the table, from which openapi.c makes the description
  *     access.c     who is calling, and what they may do
  *     fiber.c      lets a handler wait without holding up the loop
@@ -15,7 +16,7 @@
 #ifndef HM_HTTP_H
 #define HM_HTTP_H
 
-#include "supervisor/plan.h"
+#include "supervisor/lineup.h"
 
 hm_role_fn hm_http_run;
 

@@ -16,7 +16,7 @@
 
 enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403, HTTP_WRONG_METHOD = 405 };
 
-/* The query's parameters, which are named as hotmeshctl's options are. Rows are in request.c. */
+/* The query's parameters, which are named as hotmeshctl's options are. Rows are in query.c. */
 typedef enum http_param_id {
     PARAM_ACTIVATE,
     PARAM_ID,

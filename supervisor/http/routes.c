@@ -225,11 +225,8 @@ static bool matches(hm_str *app, hm_str *arg, const char *pattern, const char *p
 /* An app's name becomes part of keys, and of patterns for channels. */
 static bool read_app(http_request *request, hm_str name, hm_error *err)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-";
-
     return http_decode(&request->app, request, name, err) &&
-           (!request->app[strspn(request->app, alphabet)] ||
+           (hm_fits_in_keys(hm_str_of(request->app)) ||
             hm_fail(err, HM_INVALID, "the app \"%s\" may have only letters, digits and \"-\"",
                     request->app));
 }

@@ -17,7 +17,7 @@ COMPILER = "".join(path.read_text() for path in sorted(ROOT.glob("engine/model/*
 
 def key_tables():
     """The names in each of the compiler's tables. A section's "maps" is passed to its table."""
-    bodies = re.findall(r"const hm_key \w+\[\] = \{(.*?)\{ 0 \},?\s*\};", COMPILER, re.S)
+    bodies = re.findall(r"const hm_key_row \w+\[\] = \{(.*?)\{ 0 \},?\s*\};", COMPILER, re.S)
     return [set(re.findall(r'\{ (?:\.name = )?"(\w+)"', body) + re.findall(r"^ (maps),", body))
             for body in bodies]
 

@@ -43,6 +43,50 @@ START_TEST(only_a_join_that_straddles_a_cycle_is_refused)
 }
 END_TEST
 
+/* The hook f passes to a and to b on these conditions, and each leads to the join. */
+static const char *choice(const char *to_a, const char *to_b, const char *rest)
+{
+    return hm_join(arena,
+                   GRAPH("f: {type: hook, sleep: 1}, a: {type: hook}, b: {type: hook}, "
+                         "c: {type: hook}, j: {type: hook, join: all}",
+                         "transitions: {t: [{to: f}], c: [{to: j}], b: [{to: j}], a: [{to: c}%s], "
+                         "f: [{to: a, conditions: {%s}}, {to: b, conditions: {%s}}]}"),
+                   rest, to_a, to_b)
+        .ptr;
+}
+
+#define IS(value, path) "{expected: " value ", actual: '{" path "}'}"
+#define N_IS(value) IS(value, "t.output.data.n")
+
+START_TEST(a_join_of_all_after_branches_that_exclude_each_other_draws_a_warning)
+{
+    static const char *const exclusive[][2] = {
+        { "code: 200", "code: [201, 500]" },
+        { "code: 200", "code: error" },
+        { "timedOut: true", "timedOut: false" },
+        { "match: [" N_IS("1") "]", "match: [" IS("1", "t.output.data.m") ", " N_IS("'1'") "]" },
+    };
+    static const char *const compatible[][2] = {
+        { "code: 200", "code: [201, 200]" },
+        { "code: 503", "code: error" },
+        { "timedOut: true", "code: 200" },
+        { "match: [" N_IS("1") "]", "match: [" N_IS("1") "]" },
+        { "match: [" N_IS("1") "]", "match: [" IS("2", "t.output.data.m") "]" },
+        { "match: [" N_IS("1") "]", "gate: or, match: [" N_IS("2") ", " N_IS("1") "]" },
+        { "match: [" IS("1", "@date.now") "]", "match: [" IS("2", "@date.now") "]" },
+    };
+
+    for (size_t i = 0; i < HM_COUNT(exclusive); i++) {
+        assert_warned(choice(exclusive[i][0], exclusive[i][1], ""),
+                      "\"j\" can never run: the transitions from \"f\" to");
+        /* With another way to b, it can. */
+        ck_assert_str_eq(load(choice(exclusive[i][0], exclusive[i][1], ", {to: b}")).text, "");
+    }
+    for (size_t i = 0; i < HM_COUNT(compatible); i++)
+        ck_assert_str_eq(load(choice(compatible[i][0], compatible[i][1], "")).text, "");
+}
+END_TEST
+
 START_TEST(joins_count_against_the_limit_on_expansion)
 {
     enum { STEPS = 300 };
@@ -129,5 +173,6 @@ Suite *hm_test_suite(void)
         "model_flows", a_join_knows_its_fork_its_sources_and_its_arms,
         only_a_join_that_straddles_a_cycle_is_refused, joins_count_against_the_limit_on_expansion,
         a_malformed_key_is_refused_with_a_hint, a_key_that_can_do_nothing_draws_a_warning,
+        a_join_of_all_after_branches_that_exclude_each_other_draws_a_warning,
         a_diagram_shows_joins_lists_and_their_conditions);
 }

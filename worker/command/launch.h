@@ -3,8 +3,8 @@
  *
  * Ownership: a launcher borrows the configuration.
  */
-#ifndef HM_LAUNCH_H
-#define HM_LAUNCH_H
+#ifndef HM_COMMAND_LAUNCH_H
+#define HM_COMMAND_LAUNCH_H
 
 #include "common/config.h"
 #include "worker/command/warden.h"
@@ -32,7 +32,7 @@ bool hm_launcher_open(hm_launcher *out, const hm_worker_config *config, size_t m
 void hm_launcher_close(hm_launcher *launcher);
 
 /* `variables` are NAME=VALUE, for this command alone. */
-bool hm_launch(hm_launched *out, const hm_launcher *launcher, const hm_names *variables,
+bool hm_launch_command(hm_launched *out, const hm_launcher *launcher, const hm_names *variables,
                hm_arena *arena, hm_error *err);
 
 #endif

@@ -151,7 +151,7 @@ bool hm_subprocess_start(hm_subprocess **out, const hm_launcher *launcher,
 {
     hm_launched process;
 
-    if (!hm_launch(&process, launcher, variables, arena, err))
+    if (!hm_launch_command(&process, launcher, variables, arena, err))
         return false;
     *out = hm_malloc(sizeof **out);
     **out =

@@ -3,7 +3,7 @@
  * is started when there is a run for it, and is kept for the next unless it exits.
  */
 #include "worker/command/protocol.h"
-#include "worker/durable/program.h"
+#include "worker/durable/exchange.h"
 #include "worker/durable/recall.h"
 
 enum { EXIT_MS = 1000 }; /* for a process to exit by itself once its input has closed */
@@ -13,7 +13,7 @@ typedef struct seat {
     bool used; /* the child has finished a run */
     hm_delivery *task;
     hm_replay *replay;
-    hm_program_run run;
+    hm_exchange run;
     hm_arena arena;
 } seat;
 
@@ -61,7 +61,7 @@ static void hand_over(stage *self, seat *at)
     HM_PUSH(&at->arena, variables, hm_join(&at->arena, "HOTMESH_APP=%s", runner->config->app).ptr);
     if (at->child ||
         hm_subprocess_start(&at->child, &runner->launcher, &variables, &at->arena, &err))
-        at->run = hm_program_run_begin(at->replay, at->child);
+        at->run = hm_exchange_begin(at->replay, at->child);
     else
         fail_run(self, at, &err);
 }
@@ -84,7 +84,7 @@ static void tend_run(stage *self, seat *at)
     hm_runner *runner = self->runner;
     hm_error err;
 
-    if (!hm_program_run_advance(&at->run, runner->program, &err)) {
+    if (!hm_exchange_advance(&at->run, runner->program, &err)) {
         /* It may exit after any `done`, and we may have been too quick to see that. */
         if (at->used && at->child->ended && !at->run.spoke) {
             end_child(at);

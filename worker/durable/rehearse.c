@@ -1,6 +1,6 @@
 #include "worker/durable/rehearse.h"
 
-#include "worker/durable/program.h"
+#include "worker/durable/exchange.h"
 
 #include <signal.h>
 
@@ -30,12 +30,12 @@ static bool play(hm_str *report, hm_replay *replay, const hm_launcher *launcher,
     if (!hm_subprocess_start(&child, launcher, &(hm_names){ 0 }, replay->flow.arena, err))
         return false;
 
-    hm_program_run run = hm_program_run_begin(replay, child);
+    hm_exchange run = hm_exchange_begin(replay, child);
     while (ok && !run.dialogue.report.ptr) {
         hm_subprocess_prepare(child, fds);
         poll(fds, HM_COUNT(fds), LOOK_MS);
         hm_subprocess_serve(child, fds, true);
-        ok = hm_program_run_advance(&run, launcher->config->command.items[0], err);
+        ok = hm_exchange_advance(&run, launcher->config->command.items[0], err);
     }
     hm_subprocess_free(child);
     *report = run.dialogue.report;

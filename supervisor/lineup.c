@@ -1,4 +1,4 @@
-#include "supervisor/plan.h"
+#include "supervisor/lineup.h"
 
 #include "common/clock.h"
 #include "engine/model/model.h"
@@ -16,43 +16,43 @@
 
 enum { CHECK_TIMEOUT_MS = 10000 };
 
-hm_service *hm_plan_service(const hm_plan *plan, const char *name)
+hm_service *hm_lineup_service(const hm_lineup *lineup, const char *name)
 {
-    HM_EACH (service, plan->services) {
+    HM_EACH (service, lineup->services) {
         if (strcmp(service->name, name) == 0)
             return service;
     }
     return NULL;
 }
 
-bool hm_plan_prepare(hm_plan *plan, const hm_plan *old, hm_error *err)
+bool hm_lineup_prepare(hm_lineup *lineup, const hm_lineup *old, hm_error *err)
 {
-    HM_EACH (service, plan->services) {
-        const hm_service *before = old ? hm_plan_service(old, service->name) : NULL;
+    HM_EACH (service, lineup->services) {
+        const hm_service *before = old ? hm_lineup_service(old, service->name) : NULL;
 
-        if (service->role->prepare && !service->role->prepare(service, &plan->config, before, err))
+        if (service->role->prepare && !service->role->prepare(service, &lineup->config, before, err))
             return false;
     }
     return true;
 }
 
-void hm_plan_free(hm_plan *plan)
+void hm_lineup_free(hm_lineup *lineup)
 {
-    if (!plan)
+    if (!lineup)
         return;
-    HM_EACH (service, plan->services) {
+    HM_EACH (service, lineup->services) {
         if (service->role->release)
             service->role->release(service);
     }
-    hm_config_free(&plan->config);
-    free(plan);
+    hm_config_free(&lineup->config);
+    free(lineup);
 }
 
 /* Manifests */
 
-static bool check_manifest(hm_plan *plan, size_t index, hm_strs *apps, FILE *reports, hm_error *err)
+static bool check_manifest(hm_lineup *lineup, size_t index, hm_strs *apps, FILE *reports, hm_error *err)
 {
-    hm_config *config = &plan->config;
+    hm_config *config = &lineup->config;
     const char *path = config->apps.items[index];
     hm_arena scratch = { 0 };
     hm_report report = { .arena = &scratch };
@@ -72,7 +72,7 @@ static bool check_manifest(hm_plan *plan, size_t index, hm_strs *apps, FILE *rep
                          config->path, HM_STR_ARG(model->app), config->apps.items[i], path);
     }
     if (ok) {
-        plan->manifests[index] = hm_hash(model->source);
+        lineup->manifests[index] = hm_hash(model->source);
         HM_PUSH(&config->arena, *apps, hm_arena_copy(&config->arena, model->app));
     } else {
         err->code = HM_INVALID;
@@ -82,12 +82,12 @@ static bool check_manifest(hm_plan *plan, size_t index, hm_strs *apps, FILE *rep
     return ok;
 }
 
-static bool check_manifests(hm_plan *plan, FILE *reports, hm_error *err)
+static bool check_manifests(hm_lineup *lineup, FILE *reports, hm_error *err)
 {
     hm_strs apps = { 0 };
 
-    for (size_t i = 0; i < plan->config.apps.count; i++) {
-        if (!check_manifest(plan, i, &apps, reports, err))
+    for (size_t i = 0; i < lineup->config.apps.count; i++) {
+        if (!check_manifest(lineup, i, &apps, reports, err))
             return false;
     }
     return true;
@@ -109,22 +109,22 @@ static bool check_worker(hm_config *config, const hm_worker_config *worker, hm_e
            hm_wrap(err, "%s: worker \"%s\"", config->path, worker->name);
 }
 
-static hm_str describe(hm_plan *plan, const hm_service *service)
+static hm_str describe(hm_lineup *lineup, const hm_service *service)
 {
-    hm_config *config = &plan->config;
+    hm_config *config = &lineup->config;
     hm_buf text = { .arena = &config->arena };
 
     service->role->describe(&text, config, service->worker);
     for (size_t i = 0; service->role->deploys && i < config->apps.count; i++)
         hm_buf_printf(&text, " %s %llx", config->apps.items[i],
-                      (unsigned long long)plan->manifests[i]);
+                      (unsigned long long)lineup->manifests[i]);
     return hm_buf_str(&text);
 }
 
-static bool add_service(hm_plan *plan, const hm_role *role, const hm_worker_config *worker,
+static bool add_service(hm_lineup *lineup, const hm_role *role, const hm_worker_config *worker,
                         hm_error *err)
 {
-    hm_config *config = &plan->config;
+    hm_config *config = &lineup->config;
     const char *user = role->user ? role->user(config, worker) : config->user;
     hm_service service = {
         .name = worker ? worker->name : role->name,
@@ -140,20 +140,20 @@ static bool add_service(hm_plan *plan, const hm_role *role, const hm_worker_conf
     if (role->server && !role->server->find(&service.program, config, &config->arena, err))
         return false;
     service.count = service.configured;
-    service.settings = describe(plan, &service);
-    HM_PUSH(&config->arena, plan->services, service);
+    service.settings = describe(lineup, &service);
+    HM_PUSH(&config->arena, lineup->services, service);
     return true;
 }
 
-static bool add_services(hm_plan *plan, hm_error *err)
+static bool add_services(hm_lineup *lineup, hm_error *err)
 {
-    const hm_config *config = &plan->config;
+    const hm_config *config = &lineup->config;
 
     for (const hm_role *role = hm_roles; role < hm_roles + hm_role_count; role++) {
         if (role->wanted && !role->wanted(config))
             continue;
         for (size_t i = 0; i < (role->per_worker ? config->workers.count : 1); i++) {
-            if (!add_service(plan, role, role->per_worker ? &config->workers.items[i] : NULL, err))
+            if (!add_service(lineup, role, role->per_worker ? &config->workers.items[i] : NULL, err))
                 return false;
         }
     }
@@ -169,12 +169,12 @@ static bool sets_path(const hm_worker_config *worker)
     return false;
 }
 
-void hm_plan_warn(hm_plan *plan)
+void hm_lineup_warn(hm_lineup *lineup)
 {
-    HM_EACH (worker, plan->config.workers) {
+    HM_EACH (worker, lineup->config.workers) {
         const char *program = worker->command.items[0];
 
-        if (!sets_path(worker) && !hm_program_find(program, &plan->config.arena))
+        if (!sets_path(worker) && !hm_program_find(program, &lineup->config.arena))
             hm_log(HM_WARN, "worker \"%s\": the command %s is missing, or not executable",
                    worker->name, program);
         if (access(worker->directory, X_OK) != 0)
@@ -185,17 +185,17 @@ void hm_plan_warn(hm_plan *plan)
 
 /* Loading */
 
-static bool load_config(hm_plan **out, const char *path, hm_error *err)
+static bool load_config(hm_lineup **out, const char *path, hm_error *err)
 {
-    hm_plan *plan = *out = hm_calloc(1, sizeof(*plan));
+    hm_lineup *lineup = *out = hm_calloc(1, sizeof(*lineup));
 
-    if (!hm_config_load(&plan->config, path, err))
+    if (!hm_config_load(&lineup->config, path, err))
         return false;
-    plan->manifests = HM_NEW_ARRAY(&plan->config.arena, uint64_t, plan->config.apps.count + 1);
+    lineup->manifests = HM_NEW_ARRAY(&lineup->config.arena, uint64_t, lineup->config.apps.count + 1);
     return true;
 }
 
-bool hm_plan_load(hm_plan **out, const char *path, hm_error *err)
+bool hm_lineup_load(hm_lineup **out, const char *path, hm_error *err)
 {
     return load_config(out, path, err) && check_manifests(*out, stderr, err) &&
            add_services(*out, err);
@@ -206,17 +206,17 @@ static _Noreturn void check_and_tell(const char *path, int fd)
 {
     FILE *parent = fdopen(fd, "w");
     hm_error err = { 0 };
-    hm_plan *plan;
+    hm_lineup *lineup;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-    bool ok = load_config(&plan, path, &err) && check_manifests(plan, NULL, &err);
+    bool ok = load_config(&lineup, path, &err) && check_manifests(lineup, NULL, &err);
 
     err.code = ok ? 0 : HM_INVALID;
     if (parent) {
         fwrite(&err, sizeof(err), 1, parent);
         if (ok)
-            fwrite(plan->manifests, sizeof(uint64_t), plan->config.apps.count, parent);
+            fwrite(lineup->manifests, sizeof(uint64_t), lineup->config.apps.count, parent);
         fflush(parent);
     }
     _exit(EXIT_SUCCESS);
@@ -270,7 +270,7 @@ static bool check_in_child(hm_buf *verdict, const char *path, hm_error *err)
     return err->code == 0;
 }
 
-bool hm_plan_load_guarded(hm_plan **out, const char *path, hm_error *err)
+bool hm_lineup_load_guarded(hm_lineup **out, const char *path, hm_error *err)
 {
     bool ok = false;
     hm_buf hashes = { 0 };

@@ -1,16 +1,16 @@
-#include "worker/durable/program.h"
+#include "worker/durable/exchange.h"
 
 #include "common/clock.h"
 #include "worker/command/protocol.h"
 
-hm_program_run hm_program_run_begin(hm_replay *replay, hm_subprocess *child)
+hm_exchange hm_exchange_begin(hm_replay *replay, hm_subprocess *child)
 {
     child->jid = replay->history.jid;
-    return (hm_program_run){ hm_dialogue_begin(replay, &child->input), child,
+    return (hm_exchange){ hm_dialogue_begin(replay, &child->input), child,
                              .silent_at_ms = hm_monotonic_ms() + HM_SILENCE_MS };
 }
 
-static bool listen_to(hm_program_run *run, hm_error *err)
+static bool listen_to(hm_exchange *run, hm_error *err)
 {
     hm_subprocess *child = run->child;
     const hm_replay *replay = run->dialogue.replay;
@@ -41,7 +41,7 @@ static bool listen_to(hm_program_run *run, hm_error *err)
                    HM_SILENCE_MS / 1000);
 }
 
-bool hm_program_run_advance(hm_program_run *run, const char *program, hm_error *err)
+bool hm_exchange_advance(hm_exchange *run, const char *program, hm_error *err)
 {
     return listen_to(run, err) || hm_fail(err, HM_RETRY, "\"%s\" %s", program, err->message);
 }

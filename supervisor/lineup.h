@@ -1,12 +1,12 @@
 /*
- * plan.h - what a configuration asks the supervisor to run.
+ * lineup.h - what a configuration asks the supervisor to run.
  *
- * A plan is made whole or not at all, so a reload that fails has changed nothing.
+ * A lineup is made whole or not at all, so a reload that fails has changed nothing.
  *
- * Ownership: a plan owns its configuration, and keeps all else in that configuration's arena.
+ * Ownership: a lineup owns its configuration, and keeps all else in that configuration's arena.
  */
-#ifndef HM_PLAN_H
-#define HM_PLAN_H
+#ifndef HM_LINEUP_H
+#define HM_LINEUP_H
 
 #include "supervisor/account.h"
 #include "supervisor/role.h"
@@ -29,26 +29,26 @@ typedef struct hm_service {
 
 enum { HM_SERVICE_SOCKET = 4 };
 
-typedef struct hm_plan {
+typedef struct hm_lineup {
     hm_config config;
     uint64_t *manifests; /* a hash of each of config.apps, with all that it refers to */
     HM_VECTOR(hm_service) services;
-} hm_plan;
+} hm_lineup;
 
 /* Prints all that the compiler says of the manifests on standard error. The caller frees *out. */
-bool hm_plan_load(hm_plan **out, const char *path, hm_error *err);
+bool hm_lineup_load(hm_lineup **out, const char *path, hm_error *err);
 
 /* The same in silence, and safe from any file: a child reads them first, and has a time limit. */
-bool hm_plan_load_guarded(hm_plan **out, const char *path, hm_error *err);
-void hm_plan_free(hm_plan *plan);
+bool hm_lineup_load_guarded(hm_lineup **out, const char *path, hm_error *err);
+void hm_lineup_free(hm_lineup *lineup);
 
-/* Lets each role prepare. `old` is the plan that this one is to replace, or NULL. */
-bool hm_plan_prepare(hm_plan *plan, const hm_plan *old, hm_error *err);
+/* Lets each role prepare. `old` is the lineup that this one is to replace, or NULL. */
+bool hm_lineup_prepare(hm_lineup *lineup, const hm_lineup *old, hm_error *err);
 
 /* NULL if there is none. */
-hm_service *hm_plan_service(const hm_plan *plan, const char *name);
+hm_service *hm_lineup_service(const hm_lineup *lineup, const char *name);
 
 /* Logs what is wrong now but may come right, such as a command that is not there. */
-void hm_plan_warn(hm_plan *plan);
+void hm_lineup_warn(hm_lineup *lineup);
 
 #endif

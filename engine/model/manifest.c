@@ -1,0 +1,89 @@
+/* From a manifest, or a stored source, to a model: the loader, and then the compiler. */
+#include "common/json.h"
+#include "engine/model/compiler.h"
+#include "engine/model/loader.h"
+
+/* The app alone, with its version as text, so that `1` and `'1'` are one source. */
+static hm_str source_of(const hm_node *root, hm_str version, hm_arena *arena)
+{
+    const hm_node *written = hm_node_get(root, "app");
+    hm_node *app = hm_node_new(arena, written->value, written->place);
+    hm_node *text = hm_node_new(arena, hm_string(version), written->place);
+    hm_buf buf = { .arena = arena };
+
+    HM_EACH (entry, written->entries)
+        hm_node_add(arena, app, *entry);
+    hm_node_add(arena, app, (hm_node_entry){ .key = HM_STR("version"), .node = text });
+    hm_buf_puts(&buf, "{\"app\":");
+    hm_node_print(&buf, app);
+    hm_buf_putc(&buf, '}');
+    return hm_buf_str(&buf);
+}
+
+/* Finds every problem. The source, in *out, is set only where there is no error. */
+static bool examine(hm_str *out, const char *path, hm_str text, const hm_limits *limits,
+                    hm_report *report, hm_arena *keep, hm_error *err)
+{
+    hm_model trial = { 0 };
+    hm_arena *scratch = &trial.arena;
+    hm_critic critic = { .arena = scratch, .seen.arena = scratch };
+    hm_loader loader = { .arena = scratch, .critic = &critic, .limits = limits, .text = text };
+    hm_compiler compiler = {
+        .model = &trial, .arena = scratch, .scratch = scratch, .critic = &critic, .limits = limits
+    };
+
+    const hm_node *root = hm_load_manifest(&loader, path);
+    if (root)
+        hm_compile(&compiler, root);
+
+    bool ok = hm_critic_finish(&critic, report, err);
+    if (ok)
+        *out = hm_arena_copy(keep, source_of(root, trial.version, scratch));
+    hm_arena_free(scratch);
+    return ok;
+}
+
+bool hm_model_load(hm_model **out, const char *path, const hm_limits *limits, hm_report *report,
+                   hm_error *err)
+{
+    return hm_model_read(out, path, HM_NO_STR, limits, report, err);
+}
+
+/* The model is made from its source, so it cannot differ from one that is restored later. */
+bool hm_model_read(hm_model **out, const char *path, hm_str text, const hm_limits *limits,
+                   hm_report *report, hm_error *err)
+{
+    hm_arena arena = { 0 };
+    hm_str source;
+    bool ok = examine(&source, path, text, limits, report, &arena, err) &&
+              hm_model_restore(out, source, err);
+
+    hm_arena_free(&arena);
+    return ok;
+}
+
+bool hm_model_restore(hm_model **out, hm_str source, hm_error *err)
+{
+    hm_model *model = hm_calloc(1, sizeof *model);
+    hm_arena scratch = { 0 };
+    hm_critic critic = { .arena = &scratch, .seen.arena = &scratch };
+    hm_report report = { .arena = &scratch };
+    hm_compiler compiler = {
+        .model = model, .arena = &model->arena, .scratch = &scratch, .critic = &critic
+    };
+    hm_value value;
+
+    bool ok = hm_json_parse(&value, source, &scratch, err);
+    if (ok) {
+        hm_compile(&compiler, hm_node_from_value(value, &scratch, &model->arena));
+        ok = hm_critic_finish(&critic, &report, err);
+    }
+    hm_arena_free(&scratch);
+    if (!ok) {
+        hm_model_free(model);
+        return hm_wrap(err, "the stored manifest does not compile");
+    }
+    model->source = hm_arena_copy(&model->arena, source);
+    *out = model;
+    return true;
+}
