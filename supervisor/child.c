@@ -219,9 +219,9 @@ void hm_child_start(hm_child *child, const hm_service *service, const hm_config 
 {
     int output[2] = { -1, -1 }, report[2] = { -1, -1 };
     hm_child_launch launch = { config,      service,
-                         child->guid, child->predecessor[0] ? child->predecessor : NULL,
-                         getpid(),    -1,
-                         -1 };
+                               child->guid, child->predecessor[0] ? child->predecessor : NULL,
+                               getpid(),    -1,
+                               -1 };
     pid_t pid = -1;
 
     renew_guid(child);

@@ -35,8 +35,8 @@ typedef struct hm_child {
     hm_buf line; /* output that has no newline yet */
     bool hung;
     int64_t heard_ms, missed_ms; /* its last report, and when we last found one overdue */
-    int64_t ready_ms; /* when this process first was ready, or 0 */
-    int64_t due_ms;   /* of the restart in backoff, and of the kill while stopping */
+    int64_t ready_ms;            /* when this process first was ready, or 0 */
+    int64_t due_ms;              /* of the restart in backoff, and of the kill while stopping */
 
     char complaint[400]; /* the last warning or error in this process's output */
     char death[512];     /* how the last process ended */

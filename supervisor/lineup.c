@@ -30,7 +30,8 @@ bool hm_lineup_prepare(hm_lineup *lineup, const hm_lineup *old, hm_error *err)
     HM_EACH (service, lineup->services) {
         const hm_service *before = old ? hm_lineup_service(old, service->name) : NULL;
 
-        if (service->role->prepare && !service->role->prepare(service, &lineup->config, before, err))
+        if (service->role->prepare &&
+            !service->role->prepare(service, &lineup->config, before, err))
             return false;
     }
     return true;
@@ -50,7 +51,8 @@ void hm_lineup_free(hm_lineup *lineup)
 
 /* Manifests */
 
-static bool check_manifest(hm_lineup *lineup, size_t index, hm_strs *apps, FILE *reports, hm_error *err)
+static bool check_manifest(hm_lineup *lineup, size_t index, hm_strs *apps, FILE *reports,
+                           hm_error *err)
 {
     hm_config *config = &lineup->config;
     const char *path = config->apps.items[index];
@@ -153,7 +155,8 @@ static bool add_services(hm_lineup *lineup, hm_error *err)
         if (role->wanted && !role->wanted(config))
             continue;
         for (size_t i = 0; i < (role->per_worker ? config->workers.count : 1); i++) {
-            if (!add_service(lineup, role, role->per_worker ? &config->workers.items[i] : NULL, err))
+            if (!add_service(lineup, role, role->per_worker ? &config->workers.items[i] : NULL,
+                             err))
                 return false;
         }
     }
@@ -191,7 +194,8 @@ static bool load_config(hm_lineup **out, const char *path, hm_error *err)
 
     if (!hm_config_load(&lineup->config, path, err))
         return false;
-    lineup->manifests = HM_NEW_ARRAY(&lineup->config.arena, uint64_t, lineup->config.apps.count + 1);
+    lineup->manifests =
+        HM_NEW_ARRAY(&lineup->config.arena, uint64_t, lineup->config.apps.count + 1);
     return true;
 }
 

@@ -62,7 +62,8 @@ static bool run_ps(json_object **out, hm_supervisor *self, json_object *request,
     return true;
 }
 
-static bool find_service(hm_service **out, const hm_lineup *lineup, json_object *request, hm_error *err)
+static bool find_service(hm_service **out, const hm_lineup *lineup, json_object *request,
+                         hm_error *err)
 {
     const char *name = json_object_get_string(json_object_object_get(request, "name"));
     hm_suggestion best = { .wanted = hm_str_of(name) };

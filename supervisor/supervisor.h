@@ -19,7 +19,8 @@ typedef struct hm_supervisor {
     bool announced; /* that all is ready, since the start or the last reload */
 } hm_supervisor;
 
-/* Runs the lineup, which it takes over, until it has been stopped. It can fail only at the start. */
+/* Runs the lineup, which it takes over, until it has been stopped. It can fail only at the start.
+ */
 bool hm_supervise(hm_lineup *lineup, hm_error *err);
 
 /* Moves on to HM_DRAINING or HM_HALTING, unless it is there already. */

@@ -18,7 +18,7 @@
 typedef enum hm_phase { HM_RUNNING, HM_DRAINING, HM_HALTING } hm_phase;
 
 typedef struct hm_table {
-    hm_lineup *lineup;      /* owned */
+    hm_lineup *lineup;  /* owned */
     hm_child *children; /* oldest first */
     hm_phase phase;
     int64_t past_restarts[HM_MAX_ROLES]; /* of each role's children that are gone */

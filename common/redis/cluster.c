@@ -30,7 +30,7 @@ void hm_cluster_close(hm_cluster *map)
     }
 }
 
-hm_server *hm_cluster_node(hm_cluster *map, hm_str host, int port, const hm_link *teller)
+hm_instance *hm_cluster_node(hm_cluster *map, hm_str host, int port, const hm_link *teller)
 {
     if (!host.len || hm_str_is(host, "?"))
         host = hm_str_of(hm_link_endpoint(teller).host);
@@ -38,20 +38,21 @@ hm_server *hm_cluster_node(hm_cluster *map, hm_str host, int port, const hm_link
         if (map->nodes[i]->port == port && hm_str_is(host, map->nodes[i]->host))
             return map->nodes[i];
 
-    hm_server *node = hm_malloc(sizeof *node);
-    *node = (hm_server){ hm_str_dup(host), port, hm_link_new(), .spare = hm_link_new() };
+    hm_instance *node = hm_malloc(sizeof *node);
+    *node = (hm_instance){ hm_str_dup(host), port, hm_link_new(), .spare = hm_link_new() };
     map->nodes =
-        (hm_server **)hm_realloc((void *)map->nodes, (map->count + 1) * sizeof(hm_server *));
+        (hm_instance **)hm_realloc((void *)map->nodes, (map->count + 1) * sizeof(hm_instance *));
     return map->nodes[map->count++] = node;
 }
 
-bool hm_server_open(const hm_server *node, hm_link *link, const hm_dialer *dialer, hm_error *err)
+bool hm_instance_open(const hm_instance *node, hm_link *link, const hm_dialer *dialer,
+                      hm_error *err)
 {
     return hm_link_fd(link) >= 0 ||
            hm_link_open(link, dialer, (hm_endpoint){ node->host, node->port }, HM_SILENCE_MS, err);
 }
 
-static hm_server *listed_node(hm_cluster *map, const hm_resp *listed, const hm_link *teller)
+static hm_instance *listed_node(hm_cluster *map, const hm_resp *listed, const hm_link *teller)
 {
     return hm_cluster_node(map, hm_resp_at(listed, 0)->text,
                            (int)hm_resp_int(hm_resp_at(listed, 1), 0), teller);
@@ -67,7 +68,7 @@ static void read_range(hm_cluster *map, const hm_resp *range, const hm_link *tel
     if (range->count <= MASTER || first < 0 || last >= HM_SLOTS)
         return;
 
-    hm_server *master = listed_node(map, &range->items[MASTER], teller);
+    hm_instance *master = listed_node(map, &range->items[MASTER], teller);
     master->replicas = (int)(range->count - MASTER - 1);
     master->counted = false;
     for (size_t i = MASTER + 1; i < range->count; i++)
@@ -79,7 +80,7 @@ static void read_range(hm_cluster *map, const hm_resp *range, const hm_link *tel
 static void tag_masters(hm_cluster *map)
 {
     for (int slot = 0; slot < HM_SLOTS; slot++) {
-        hm_server *master = map->owners[slot];
+        hm_instance *master = map->owners[slot];
 
         for (int number = 0; master && !*master->tag; number++) {
             snprintf(master->tag, sizeof master->tag, "%d", number);

@@ -9,7 +9,7 @@
 #include "common/redis/link.h"
 #include "common/slot.h"
 
-typedef struct hm_server {
+typedef struct hm_instance {
     char *host;
     int port;
     hm_link *link;  /* opened on first use */
@@ -18,12 +18,12 @@ typedef struct hm_server {
     int replicas;   /* that the cluster lists for it */
     bool counted;   /* those that it does not list itself have been left out */
     bool used;      /* since its replicas were last waited for */
-} hm_server;
+} hm_instance;
 
 typedef struct hm_cluster {
-    hm_server **nodes;
+    hm_instance **nodes;
     size_t count;
-    hm_server *owners[HM_SLOTS]; /* NULL for a slot that is not served */
+    hm_instance *owners[HM_SLOTS]; /* NULL for a slot that is not served */
     int64_t loaded_ms;
 } hm_cluster;
 
@@ -34,9 +34,10 @@ void hm_cluster_close(hm_cluster *map);
 bool hm_cluster_load(hm_cluster *map, hm_link *link, bool fresh, hm_error *err);
 
 /* Adds the node if it is new. An empty host is that of `teller`. */
-hm_server *hm_cluster_node(hm_cluster *map, hm_str host, int port, const hm_link *teller);
+hm_instance *hm_cluster_node(hm_cluster *map, hm_str host, int port, const hm_link *teller);
 
 /* Opens the node's link, or its spare, unless that is open. */
-bool hm_server_open(const hm_server *node, hm_link *link, const hm_dialer *dialer, hm_error *err);
+bool hm_instance_open(const hm_instance *node, hm_link *link, const hm_dialer *dialer,
+                      hm_error *err);
 
 #endif

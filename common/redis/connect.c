@@ -111,7 +111,7 @@ static bool try_hosts(hm_redis *redis, hm_error *err)
         hm_endpoint at = hosts->items[HM_MIN(index, hosts->count - 1)];
 
         if (index >= hosts->count && redis->router) {
-            const hm_server *node = redis->router->map.nodes[index - hosts->count];
+            const hm_instance *node = redis->router->map.nodes[index - hosts->count];
 
             at = (hm_endpoint){ node->host, node->port };
         }
@@ -169,7 +169,7 @@ const char *hm_redis_name(const hm_redis *redis)
 
 const char *hm_redis_master_name(const hm_redis *redis, hm_str master, hm_arena *arena)
 {
-    const hm_server *node = redis->router ? redis->router->map.owners[hm_slot_of(master)] : NULL;
+    const hm_instance *node = redis->router ? redis->router->map.owners[hm_slot_of(master)] : NULL;
     hm_buf name = { .arena = arena };
 
     if (!node)

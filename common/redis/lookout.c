@@ -92,7 +92,7 @@ static watch *watch_of(hm_lookout *lookout, hm_str stream)
 bool hm_lookout_watch(hm_lookout **lookout, const hm_redis *redis, hm_str stream, hm_str id,
                       hm_error *err)
 {
-    const hm_server *node = redis->router->map.owners[hm_slot_of(stream)];
+    const hm_instance *node = redis->router->map.owners[hm_slot_of(stream)];
     int64_t now_ms = hm_monotonic_ms();
     hm_command read = { 0 };
 
@@ -105,7 +105,7 @@ bool hm_lookout_watch(hm_lookout **lookout, const hm_redis *redis, hm_str stream
     if (w->busy_until_ms)
         hm_link_close(w->link);
     if (hm_link_fd(w->link) < 0) {
-        if (!hm_server_open(node, w->link, &redis->dialer, err))
+        if (!hm_instance_open(node, w->link, &redis->dialer, err))
             return false;
         if (!listen_to(*lookout, hm_link_fd(w->link), w))
             return hm_fail(err, HM_UNAVAILABLE, "cannot watch a stream: %s", strerror(errno));

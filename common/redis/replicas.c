@@ -12,18 +12,18 @@ enum { WAIT_MS = 500, PATIENCE_MS = 2000, MAP_LIFE_MS = 1000 };
 /* A master whose replicas are behind, for all that we know. */
 typedef struct debt {
     hm_link *link;
-    const hm_server *node; /* NULL outside a cluster */
+    const hm_instance *node; /* NULL outside a cluster */
     int64_t wanted, reached;
 } debt;
 
 typedef HM_VECTOR(debt) debts;
 
 /* The cluster lists a dead replica for a while, and its master a frozen one, so both must agree. */
-static bool count_online(hm_server *node, const hm_dialer *dialer, hm_arena *arena, hm_error *err)
+static bool count_online(hm_instance *node, const hm_dialer *dialer, hm_arena *arena, hm_error *err)
 {
     const hm_resp *role;
 
-    if (!hm_server_open(node, node->link, dialer, err) ||
+    if (!hm_instance_open(node, node->link, dialer, err) ||
         !hm_link_call(&role, node->link, arena, err, "ROLE"))
         return false;
     if (hm_str_is(hm_resp_at(role, 0)->text, "master"))
@@ -45,7 +45,7 @@ static bool update_map(hm_router *router, bool stale, hm_error *err)
 static bool list_debts(debts *out, hm_router *router, int count, hm_arena *arena, hm_error *err)
 {
     for (size_t i = 0; i < router->map.count; i++) {
-        hm_server *node = router->map.nodes[i];
+        hm_instance *node = router->map.nodes[i];
 
         if (!node->used)
             continue;
@@ -56,7 +56,7 @@ static bool list_debts(debts *out, hm_router *router, int count, hm_arena *arena
             return false;
 
         int wanted = count ? count : node->replicas;
-        if (wanted && !hm_server_open(node, node->link, router->dialer, err))
+        if (wanted && !hm_instance_open(node, node->link, router->dialer, err))
             return false;
         if (wanted)
             HM_PUSH(arena, *out, (debt){ node->link, node, wanted, 0 });

@@ -9,7 +9,7 @@ enum { RETRY_MS = 10, MOST_HOPS = 5 };
 
 typedef struct hm_routed {
     hm_command command;
-    hm_server *node;
+    hm_instance *node;
     int slot;
     bool aimed;
     bool adds; /* the reply of the next is to be added to this one's */
@@ -79,7 +79,7 @@ static int find_key(hm_str *key, const hm_command *command)
     return place;
 }
 
-static hm_server *owner_of(const hm_router *router, int slot, hm_error *err)
+static hm_instance *owner_of(const hm_router *router, int slot, hm_error *err)
 {
     if (!router->map.owners[slot])
         hm_fail(err, HM_UNAVAILABLE, "no node of the cluster at %s serves slot %d",
@@ -87,10 +87,10 @@ static hm_server *owner_of(const hm_router *router, int slot, hm_error *err)
     return router->map.owners[slot];
 }
 
-static void send_to(hm_router *router, hm_server *node, routed entry)
+static void send_to(hm_router *router, hm_instance *node, routed entry)
 {
     if (router->failure.code || !node ||
-        !hm_server_open(node, node->link, router->dialer, &router->failure))
+        !hm_instance_open(node, node->link, router->dialer, &router->failure))
         return;
     entry.node = node;
     node->used = true;
@@ -159,15 +159,15 @@ bool hm_router_flush(hm_router *router, hm_error *err)
 
 bool hm_router_open(hm_router *router, hm_error *err)
 {
-    const hm_server *first = owner_of(router, 0, err);
+    const hm_instance *first = owner_of(router, 0, err);
 
-    return first && hm_server_open(first, first->link, router->dialer, err);
+    return first && hm_instance_open(first, first->link, router->dialer, err);
 }
 
 hm_link *hm_router_next_link(const hm_router *router)
 {
-    hm_server *const *nodes = router->map.nodes;
-    const hm_server *node = router->map.owners[0];
+    hm_instance *const *nodes = router->map.nodes;
+    const hm_instance *node = router->map.owners[0];
 
     if (router->next < router->routed.count)
         return router->routed.items[router->next].node->link;
@@ -179,7 +179,7 @@ hm_link *hm_router_next_link(const hm_router *router)
 }
 
 /* MOVED SLOT HOST:PORT, and the same with ASK. */
-static hm_server *named_by(hm_router *router, const hm_resp *redirection, const hm_link *teller)
+static hm_instance *named_by(hm_router *router, const hm_resp *redirection, const hm_link *teller)
 {
     hm_str address = redirection->text;
     int64_t port;
@@ -199,7 +199,7 @@ static bool send_again(const hm_resp **out, hm_router *router, routed *entry, bo
 {
     hm_link *link = entry->node->spare;
 
-    if (!hm_server_open(entry->node, link, router->dialer, err))
+    if (!hm_instance_open(entry->node, link, router->dialer, err))
         return false;
     entry->node->used = true;
     hm_link_queue(link, asking ? "ASKING" : NULL, &entry->command);

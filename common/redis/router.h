@@ -13,7 +13,7 @@
 typedef struct hm_router {
     const hm_dialer *dialer;
     hm_cluster map;
-    hm_server *aim; /* takes every command, with no redirection; or NULL */
+    hm_instance *aim; /* takes every command, with no redirection; or NULL */
 
     hm_arena journal; /* of the commands whose replies are still to be received */
     HM_VECTOR(struct hm_routed) routed;

@@ -25,9 +25,9 @@ typedef struct hm_eval {
     size_t max_bytes, max_depth;
 
     const struct hm_reduce_round *round; /* of the innermost @reduce, if any */
-    hm_map buffers;               /* see append.c */
-    struct hm_regex *regex;       /* the last one used */
-    hm_str measured;              /* the last long string whose units were counted */
+    hm_map buffers;                      /* see append.c */
+    struct hm_regex *regex;              /* the last one used */
+    hm_str measured;                     /* the last long string whose units were counted */
     size_t measured_units;
 } hm_eval;
 

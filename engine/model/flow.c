@@ -15,7 +15,7 @@ struct search {
         size_t next_edge;
     } * stack;
     hm_sketch **by_rank; /* from 1 */
-    size_t next_rank;   /* falls */
+    size_t next_rank;    /* falls */
     bool loops;
 };
 

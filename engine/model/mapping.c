@@ -250,7 +250,8 @@ static hm_job_write form_of(hm_str *key)
     if (hm_str_is(inside, "_") || hm_str_is(inside, "-"))
         write.form = HM_WRITE_FIELDS;
     else if (hm_str_to_int(&slots, inside) && slots >= 0)
-        write = (hm_job_write){ .form = HM_WRITE_SLOTS, .slots = (uint32_t)HM_MIN(slots, UINT32_MAX) };
+        write =
+            (hm_job_write){ .form = HM_WRITE_SLOTS, .slots = (uint32_t)HM_MIN(slots, UINT32_MAX) };
     else
         return write;
     key->len = before;

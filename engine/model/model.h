@@ -183,8 +183,8 @@ struct hm_activity {
     hm_join_spec join;
     hm_activities joins; /* it lies between each of these and its fork; the nearest is first */
 
-    const hm_expr *input, *output; /* input.maps and output.maps */
-    HM_VECTOR(hm_job_write) writes;    /* job.maps */
+    const hm_expr *input, *output;  /* input.maps and output.maps */
+    HM_VECTOR(hm_job_write) writes; /* job.maps */
     const hm_expr *emit, *persist, *threshold;
     const hm_expr *telemetry;
 

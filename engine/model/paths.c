@@ -81,7 +81,8 @@ static void check_activity_path(hm_compiler *c, const hm_path_use *use, const hm
     else if (reader && named->graph != reader->graph)
         undefined(c, use, "the activity is in another graph");
     else if (reader && named != reader)
-        HM_PUSH(c->scratch, reader->graph->claims, (hm_ancestry){ reader, named, use->place, false });
+        HM_PUSH(c->scratch, reader->graph->claims,
+                (hm_ancestry){ reader, named, use->place, false });
 }
 
 static bool sees_payload(const hm_path_use *use, const hm_sketch *named)

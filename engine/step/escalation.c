@@ -114,8 +114,8 @@ bool hm_eval_escalation(hm_row_request *out, hm_visit *visit, hm_str key, hm_err
     return hm_declare_escalation(out, visit, params, activity->rule, key, err);
 }
 
-bool hm_declare_escalation(hm_row_request *out, hm_visit *visit, hm_value params, const hm_rule *rule,
-                           hm_str key, hm_error *err)
+bool hm_declare_escalation(hm_row_request *out, hm_visit *visit, hm_value params,
+                           const hm_rule *rule, hm_str key, hm_error *err)
 {
     const hm_settings *settings = visit->turn->world->settings;
     hm_arena *arena = visit->turn->arena;

@@ -202,8 +202,7 @@ void hm_on_deliver(hm_turn *turn, const hm_event *event)
     hm_response response = hm_read_response(hm_get(event->body, "signal"));
     hm_visit visit;
 
-    if (!hm_is_for_this_job(turn, event) ||
-        !visit_hook(&visit, turn, event)) {
+    if (!hm_is_for_this_job(turn, event) || !visit_hook(&visit, turn, event)) {
         hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_RETURNED, .text = event->text });
         return;
     }

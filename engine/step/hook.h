@@ -33,8 +33,8 @@ typedef struct hm_row_request {
 bool hm_eval_escalation(hm_row_request *out, hm_visit *visit, hm_str key, hm_error *err);
 
 /* The same from parameters that have their values, and that certainly ask for a row. */
-bool hm_declare_escalation(hm_row_request *out, hm_visit *visit, hm_value params, const hm_rule *rule,
-                           hm_str key, hm_error *err);
+bool hm_declare_escalation(hm_row_request *out, hm_visit *visit, hm_value params,
+                           const hm_rule *rule, hm_str key, hm_error *err);
 void hm_open_escalation(hm_visit *visit, const hm_row_request *row);
 void hm_expire_escalation(hm_visit *visit);
 

@@ -103,7 +103,8 @@ static void begin_retention(hm_visit *visit, double seconds)
         return;
     }
     if (isnan(seconds)) {
-        if (hm_eval_value(&expire, visit, visit->activity->graph->expire, "the graph's expire", &err))
+        if (hm_eval_value(&expire, visit, visit->activity->graph->expire, "the graph's expire",
+                          &err))
             seconds = hm_seconds(turn->arena, expire);
         else if (!turn->draft->life.error.ptr)
             hm_record_failure(visit,

@@ -165,7 +165,8 @@ static hm_value lookup(void *context, const hm_str *steps, size_t count)
     return activity ? look_in_run(visit, activity, (path){ steps + 1, count - 1 }) : hm_undefined();
 }
 
-bool hm_eval_value(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key, hm_error *err)
+bool hm_eval_value(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key,
+                   hm_error *err)
 {
     const hm_turn *turn = visit->turn;
     const hm_scope scope = { .lookup = lookup,

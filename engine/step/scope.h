@@ -8,7 +8,8 @@
 
 /* scope.c. An error is prefixed with `key`, the manifest's name for the expression. */
 
-bool hm_eval_value(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key, hm_error *err);
+bool hm_eval_value(hm_value *out, hm_visit *visit, const hm_expr *expr, const char *key,
+                   hm_error *err);
 
 /* As text; none if undefined or null. */
 bool hm_eval_text(hm_str *out, hm_visit *visit, const hm_expr *expr, const char *key,

@@ -143,7 +143,8 @@ hm_record *hm_turn_entry(hm_turn *turn, hm_record *record)
 bool hm_visit_entry(hm_visit *out, hm_turn *turn, hm_record *entry)
 {
     if (entry && turn->draft->head.workflow) {
-        *out = hm_visit_of(turn, (hm_place){ hm_workflow_activity(entry, turn->arena), NULL }, entry);
+        *out =
+            hm_visit_of(turn, (hm_place){ hm_workflow_activity(entry, turn->arena), NULL }, entry);
         return true;
     }
 

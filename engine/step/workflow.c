@@ -7,7 +7,7 @@
 #include "engine/step/try.h"
 
 enum {
-    STUCK_FIRST_MS = 1000,  /* between the runs of a function that has diverged */
+    STUCK_FIRST_MS = 1000, /* between the runs of a function that has diverged */
     STUCK_LONGEST_MS = 60000,
 };
 
@@ -30,7 +30,8 @@ static void take_for_step(hm_visit *visit, const hm_response *response)
 {
     hm_turn *turn = visit->turn;
     hm_function_visit function;
-    hm_step_visit step = { *visit, hm_step_note_of(visit->entry, turn->arena), .function = &function };
+    hm_step_visit step = { *visit, hm_step_note_of(visit->entry, turn->arena),
+                           .function = &function };
 
     if (!hm_visit_function(&function, turn, visit->entry->serial / HM_FUNCTION_SPAN))
         return;
@@ -281,7 +282,7 @@ static void take_for_function(hm_visit *visit, const hm_response *response)
 {
     hm_record *record = visit->entry;
     hm_function_visit function = { *visit, hm_function_note_of(record, visit->turn->arena),
-                             record->serial / HM_FUNCTION_SPAN };
+                                   record->serial / HM_FUNCTION_SPAN };
     hm_str diverged = hm_as_str(hm_get(response->data, "diverged"));
 
     record->attempt++; /* so a repeat of this reply finds no run */

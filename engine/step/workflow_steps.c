@@ -109,7 +109,8 @@ static void name_wait(hm_step_visit *step, const hm_rule *rule, hm_str id)
 }
 
 /* Any option but the timeout asks for a row. */
-static bool declare_row(hm_row_request *out, hm_step_visit *step, const hm_rule *rule, hm_error *err)
+static bool declare_row(hm_row_request *out, hm_step_visit *step, const hm_rule *rule,
+                        hm_error *err)
 {
     hm_arena *arena = step->visit.turn->arena;
     hm_value params = hm_object_new(arena);
@@ -219,11 +220,11 @@ bool hm_make_step(hm_function_visit *function, hm_value asked)
 
     hm_record *record = hm_workflow_record(turn, function->number, ++function->note.count);
     hm_step_visit step = { .visit = { .turn = turn, .entry = record, .record = record },
-                     .note = { .kind = ask.kind,
-                               .hash = hm_as_int(hm_get(asked, "hash"), 0),
-                               .run = function->visit.entry->attempt - 1 },
-                     .function = function,
-                     .ask = &ask };
+                           .note = { .kind = ask.kind,
+                                     .hash = hm_as_int(hm_get(asked, "hash"), 0),
+                                     .run = function->visit.entry->attempt - 1 },
+                           .function = function,
+                           .ask = &ask };
 
     /* The worker says when it has not used a topic of late, which saves Redis two commands. */
     if (ask.kind == HM_ASK_ACTIVITY && hm_is_true(hm_get(asked, "queue")))

@@ -19,7 +19,7 @@ hotmesh_supervisor_SOURCES += \
 	supervisor/http/openapi.c \
 	supervisor/http/pages.c \
 	supervisor/http/pool.c supervisor/http/pool.h \
-	supervisor/http/request.c supervisor/http/request.h \
+	supervisor/http/query.c supervisor/http/request.c supervisor/http/request.h \
 	supervisor/http/routes.c supervisor/http/routes.h \
 	supervisor/http/runs.c \
 	supervisor/http/server.c supervisor/http/server.h \

@@ -159,7 +159,7 @@ static hm_names environment_with(const hm_launcher *launcher, const hm_names *va
 }
 
 bool hm_launch_command(hm_launched *out, const hm_launcher *launcher, const hm_names *variables,
-               hm_arena *arena, hm_error *err)
+                       hm_arena *arena, hm_error *err)
 {
     hm_names env = environment_with(launcher, variables, arena);
     int pipes[REPORT + 1][2], made = 0;

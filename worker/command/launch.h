@@ -33,6 +33,6 @@ void hm_launcher_close(hm_launcher *launcher);
 
 /* `variables` are NAME=VALUE, for this command alone. */
 bool hm_launch_command(hm_launched *out, const hm_launcher *launcher, const hm_names *variables,
-               hm_arena *arena, hm_error *err);
+                       hm_arena *arena, hm_error *err);
 
 #endif

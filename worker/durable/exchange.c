@@ -7,7 +7,7 @@ hm_exchange hm_exchange_begin(hm_replay *replay, hm_subprocess *child)
 {
     child->jid = replay->history.jid;
     return (hm_exchange){ hm_dialogue_begin(replay, &child->input), child,
-                             .silent_at_ms = hm_monotonic_ms() + HM_SILENCE_MS };
+                          .silent_at_ms = hm_monotonic_ms() + HM_SILENCE_MS };
 }
 
 static bool listen_to(hm_exchange *run, hm_error *err)
