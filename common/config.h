@@ -92,6 +92,7 @@ typedef struct hm_config {
     hm_log_config log;
     int64_t hang_timeout_ms; /* of silence, before a child is replaced */
     hm_names apps;
+    hm_names roles; /* none: all of them */
     int engine_processes;
     HM_VECTOR(hm_worker_config) workers;
     int64_t stop_timeout_ms;

@@ -56,6 +56,13 @@ static bool read_distinct(hm_names *names, const hm_given *given, hm_setting_fn 
     return true;
 }
 
+/* The supervisor knows their names. */
+static bool read_roles(void *field, const hm_given *given, hm_error *err)
+{
+    return read_distinct(field, given, hm_read_text, err) &&
+           (((hm_names *)field)->count || hm_given_fail(given, err, "must list at least one role"));
+}
+
 static bool read_apps(void *field, const hm_given *given, hm_error *err)
 {
     return read_distinct(field, given, hm_read_path, err);
@@ -510,6 +517,7 @@ static const hm_setting root_rows[] = {
     { "namespace", read_id, AT(space) },
     { "partitions", hm_read_int, AT(partitions), .min = 1, .max = HM_MAX_PARTITIONS },
     { "user", hm_read_text, AT(user) },
+    { "roles", read_roles, AT(roles) },
     { "apps", read_apps, AT(apps) },
     { "redis", read_redis, .members = redis_rows },
     { "postgres", hm_read_group, .members = postgres_rows },

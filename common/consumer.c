@@ -5,6 +5,8 @@
 #include "common/log.h"
 
 #include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 static const unsigned char take_lua[] = {
 #include "common/lua/take.inc"
@@ -117,13 +119,16 @@ bool hm_consumer_hear_verdicts(hm_consumer *consumer, hm_arena *arena, hm_error 
 static void queue_take(hm_consumer *consumer, hm_feed *feed, hm_arena *arena)
 {
     hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
+    struct utsname system = { 0 };
 
+    uname(&system);
     snprintf(feed->token, sizeof feed->token, "%s",
              hm_random_id(&consumer->random, arena, TOKEN_LENGTH).ptr);
     snprintf(feed->cursor, sizeof feed->cursor, "0-0");
     memcpy(feed->position, feed->cursor, sizeof feed->position);
     hm_words_add(&keys, "%S %S", feed->lease, feed->stream);
-    hm_words_add(&args, "%s %s", feed->token, consumer->member.guid);
+    hm_words_add(&args, "token %s cursor 0-0 holder %s role %s host %s pid %I", feed->token,
+                 consumer->member.guid, consumer->member.role, system.nodename, (int64_t)getpid());
     hm_redis_queue_script(consumer->store->redis, &take_script, &keys, &args);
 }
 

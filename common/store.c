@@ -194,6 +194,11 @@ static const char *const other_logs[] = {
     [-HM_TELEMETRY_LOG] = "telemetry",
 };
 
+const char *hm_log_name(int log)
+{
+    return other_logs[-log];
+}
+
 hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...)
 {
     hm_buf key = { .arena = arena };
@@ -204,7 +209,7 @@ hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *p
     if (log >= 0)
         hm_buf_int(&key, log);
     else
-        hm_buf_puts(&key, other_logs[-log]);
+        hm_buf_puts(&key, hm_log_name(log));
     if (log >= 0 && store->spread) {
         hm_buf_putc(&key, '.');
         hm_buf_int(&key, store->suffixes[log]);

@@ -57,6 +57,9 @@ bool hm_store_replicate(hm_store *store, hm_arena *arena, hm_error *err);
 
 int hm_partition_of(const hm_store *store, hm_str jid);
 
+/* Of a log that is no partition. */
+const char *hm_log_name(int log);
+
 /* NS:_:NAME and NS:{LOG}:NAME. The pattern is hm_join's. */
 hm_str hm_key(const hm_store *store, hm_arena *arena, const char *pattern, ...);
 hm_str hm_log_key(const hm_store *store, hm_arena *arena, int log, const char *pattern, ...);

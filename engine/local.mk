@@ -19,6 +19,7 @@ libcore_la_SOURCES += \
 	engine/client/jobs.c \
 	engine/client/joins.c engine/client/joins.h \
 	engine/client/lines.c engine/client/lines.h \
+	engine/client/partitions.c \
 	engine/client/queues.c \
 	engine/client/quorum.c \
 	engine/client/read.c \

@@ -1,6 +1,7 @@
 #include "supervisor/lineup.h"
 
 #include "common/clock.h"
+#include "common/suggest.h"
 #include "engine/model/model.h"
 #include "supervisor/program.h"
 
@@ -147,12 +148,41 @@ static bool add_service(hm_lineup *lineup, const hm_role *role, const hm_worker_
     return true;
 }
 
+static bool check_role(const hm_config *config, const char *name, hm_error *err)
+{
+    hm_suggestion best = { .wanted = hm_str_of(name) };
+
+    for (const hm_role *role = hm_roles; role < hm_roles + hm_role_count; role++) {
+        if (role->server)
+            continue;
+        if (strcmp(role->name, name) == 0)
+            return true;
+        hm_suggest(&best, hm_str_of(role->name));
+    }
+    return hm_fail(err, HM_INVALID, "%s: \"roles\" has no role named \"%s\"%s", config->path, name,
+                   hm_did_you_mean(&best));
+}
+
+/* A server that one role needs goes with that role. */
+static bool is_chosen(const hm_config *config, const hm_role *role)
+{
+    const char *name = role->server ? role->server->only_for : role->name;
+
+    HM_EACH (chosen, config->roles)
+        if (!name || strcmp(*chosen, name) == 0)
+            return true;
+    return !config->roles.count;
+}
+
 static bool add_services(hm_lineup *lineup, hm_error *err)
 {
     const hm_config *config = &lineup->config;
 
+    HM_EACH (name, config->roles)
+        if (!check_role(config, *name, err))
+            return false;
     for (const hm_role *role = hm_roles; role < hm_roles + hm_role_count; role++) {
-        if (role->wanted && !role->wanted(config))
+        if (!is_chosen(config, role) || (role->wanted && !role->wanted(config)))
             continue;
         for (size_t i = 0; i < (role->per_worker ? config->workers.count : 1); i++) {
             if (!add_service(lineup, role, role->per_worker ? &config->workers.items[i] : NULL,
@@ -174,9 +204,17 @@ static bool sets_path(const hm_worker_config *worker)
 
 void hm_lineup_warn(hm_lineup *lineup)
 {
+    bool deployed = !lineup->config.apps.count;
+
+    HM_EACH (service, lineup->services)
+        deployed |= service->role->deploys;
+    if (!deployed)
+        hm_log(HM_WARN, "\"apps\" is not deployed from here, as \"roles\" has no quorum-activator");
     HM_EACH (worker, lineup->config.workers) {
         const char *program = worker->command.items[0];
 
+        if (!hm_lineup_service(lineup, worker->name))
+            continue;
         if (!sets_path(worker) && !hm_program_find(program, &lineup->config.arena))
             hm_log(HM_WARN, "worker \"%s\": the command %s is missing, or not executable",
                    worker->name, program);

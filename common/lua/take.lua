@@ -1,7 +1,7 @@
 -- Takes a log's lease, from whoever has it. A commit trims all that it consumed, so the new holder
 -- reads from the start.
 -- KEYS: the lease; the log
--- ARGV: a new token; the holder's guid
+-- ARGV: the lease's fields and values
 -- Returns 1, or 0 if the log's key holds something else.
 
 local kind = redis.call('TYPE', KEYS[2]).ok
@@ -10,5 +10,5 @@ if kind == 'none' then
 elseif kind ~= 'stream' then
     return 0
 end
-redis.call('HSET', KEYS[1], 'token', ARGV[1], 'cursor', '0-0', 'holder', ARGV[2])
+redis.call('HSET', KEYS[1], unpack(ARGV))
 return 1

@@ -54,7 +54,8 @@ ctl_show_fn ctl_show_retried, ctl_show_cancelled;
 
 /* reports.c */
 ctl_run_fn ctl_stats, ctl_ids, ctl_dead_letters;
-ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_dead_letters;
+ctl_show_fn ctl_show_stats, ctl_show_ids, ctl_show_queues, ctl_show_partitions,
+    ctl_show_dead_letters;
 
 /* doctor.c */
 ctl_run_fn ctl_doctor;

@@ -100,6 +100,25 @@ void ctl_show_queues(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, result, columns, "no queues");
 }
 
+void ctl_show_partitions(hm_ctl *ctl, hm_value result)
+{
+    static const ctl_column columns[] = {
+        { "PARTITION", "partition", CELL_TEXT }, { "ROLE", "role", CELL_TEXT },
+        { "HOST", "host", CELL_TEXT },           { "PID", "pid", CELL_NUMBER },
+        { "BACKLOG", "backlog", CELL_NUMBER },   { "OLDEST", "oldest_ms", CELL_DURATION },
+        { "SERVER", "server", CELL_TEXT },       { 0 },
+    };
+    hm_array rows = hm_items(result);
+
+    HM_EACH (row, rows) {
+        hm_members holder = hm_object_members(hm_get(*row, "holder"));
+
+        HM_EACH (member, holder)
+            hm_set(&ctl->arena, *row, member->key.ptr, member->value);
+    }
+    ctl_print_table(&ctl->arena, result, columns, "");
+}
+
 bool ctl_dead_letters(hm_ctl *ctl, hm_error *err)
 {
     size_t limit = (size_t)ctl_number(ctl, OPT_LIMIT, DEFAULT_DEAD_LETTERS);

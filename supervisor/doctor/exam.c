@@ -86,7 +86,7 @@ static bool hear(hm_exam *exam, hm_case *cases, size_t count, bool last, hm_erro
     hm_arena arena = { 0 }, scratch = { 0 };
     hm_hearing hearings[HEARD_AT_ONCE];
     hm_job jobs[HEARD_AT_ONCE] = { 0 };
-    hm_load loads[HEARD_AT_ONCE];
+    hm_load loads[HEARD_AT_ONCE] = { 0 };
 
     for (size_t i = 0; i < count; i++) {
         hm_shelf shelf = hm_shelf_of(exam->store, &arena, cases[i].app, cases[i].jid);

@@ -1,4 +1,4 @@
-/* The benchmarks' worker: it turns {n, pad} into {n: n + 1, pad}. usage: worker CONFIG APP */
+/* The benchmarks' worker: it turns {n, pad} into {n: n + 1, pad}, by default on bench.step. */
 #include "common/json.h"
 
 #include <hotmesh.h>
@@ -28,15 +28,16 @@ static void stop(int number)
 int main(int argc, char **argv)
 {
     hm_arena arena = { 0 };
-    hm_error err = { .message = "usage: worker CONFIG APP" };
-    bool ok = argc == 3 && hm_worker_open(&worker,
+    hm_error err = { .message = "usage: worker CONFIG APP [TOPIC...]" };
+    bool ok = argc >= 3 && hm_worker_open(&worker,
                                           HM_OPTIONS(hm_worker_options, .config = argv[1],
                                                      .app = argv[2], .concurrency = 256),
                                           &err);
 
     if (ok) {
         signal(SIGTERM, stop);
-        hm_worker_handle(worker, "bench.step", step, &arena);
+        for (int i = 3; i < HM_MAX(argc, 4); i++)
+            hm_worker_handle(worker, i < argc ? argv[i] : "bench.step", step, &arena);
         ok = hm_worker_run(worker, &err);
         signal(SIGTERM, SIG_IGN);
         hm_worker_close(worker);

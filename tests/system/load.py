@@ -81,15 +81,16 @@ def lines(items: list[Json]) -> str:
 class Stream:
     """`hotmeshctl run --batch`, fed a few jobs at a time. A job's id is its `n`."""
 
-    def __init__(self, system: System, topic: str) -> None:
-        self.system, self.topic, self.fed = system, topic, 0
+    def __init__(self, system: System, topic: str, prefix: str = "") -> None:
+        self.system, self.name, self.fed = system, prefix + topic, 0
         self.process = system.spawn(
-            program("hotmeshctl"), *system.prefix, "--json", "run", topic, "--batch", "-",
-            "--id-field", "id", "--concurrency", 100000, stdin=subprocess.PIPE, log=f"{topic}.log")
+            program("hotmeshctl"), *system.prefix, "--app", "load", "--json", "run", topic,
+            "--batch", "-", "--id-field", "id", "--concurrency", 100000, stdin=subprocess.PIPE,
+            log=f"{self.name}.log")
 
     def feed(self, count: int, **data: Json) -> list[str]:
         numbers = range(self.fed, self.fed + count)
-        jobs = [{"id": f"{self.topic}-{n}", "n": n, **data} for n in numbers]
+        jobs = [{"id": f"{self.name}-{n}", "n": n, **data} for n in numbers]
         assert self.process.stdin
         self.process.stdin.write(lines(jobs).encode())
         self.process.stdin.flush()
@@ -97,14 +98,14 @@ class Stream:
         return [str(job["id"]) for job in jobs]
 
     def ended(self) -> int:
-        return self.system.log(f"{self.topic}.log").count("\n")
+        return self.system.log(f"{self.name}.log").count("\n")
 
     def results(self) -> list[Json]:
         """Of every job, in the order of feeding, once all have ended."""
         assert self.process.stdin
         self.process.stdin.close()
         self.process.wait(4 * PATIENCE)
-        found = map(json.loads, self.system.log(f"{self.topic}.log").splitlines())
+        found = map(json.loads, self.system.log(f"{self.name}.log").splitlines())
         return sorted(found, key=lambda result: int(result["line"]))
 
     def check(self, steps: int) -> None:

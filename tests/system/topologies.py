@@ -112,16 +112,24 @@ class Sentinels(Topology):
         with closing(Redis(port or self.ports[0])) as redis:
             return redis.call("SENTINEL", *words)
 
+    def named(self) -> set[int]:
+        """The ports that the sentinels give for the master."""
+        return {int(self.ask("GET-MASTER-ADDR-BY-NAME", self.NAME, port=port)[1])
+                for port in self.ports}
+
+    def await_promotion(self, replicas: list[RedisServer]) -> None:
+        """An old master that came back while a sentinel still named it would take writes."""
+        eventually(lambda: self.named() in [{node.port} for node in replicas],
+                   "every sentinel to name a replica", PATIENCE)
+
     def is_whole(self) -> bool:
-        (master,) = self.masters()
         for port in self.ports:
             replicas = [dict(zip(row[::2], row[1::2]))
                         for row in self.ask("REPLICAS", self.NAME, port=port)]
-            if (int(self.ask("GET-MASTER-ADDR-BY-NAME", self.NAME, port=port)[1]) != master.port
-                    or [(row["flags"], row["master-link-status"]) for row in replicas]
+            if ([(row["flags"], row["master-link-status"]) for row in replicas]
                     != [("slave", "ok")] * self.replicas):
                 return False
-        return True
+        return [self.named()] == [{master.port} for master in self.masters()]
 
     @property
     def url(self) -> str:

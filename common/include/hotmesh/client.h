@@ -209,6 +209,12 @@ HM_API bool hm_ids(const char **out, hm_client *client, const char *topic, const
 HM_API bool hm_queues(const char **out, hm_client *client, hm_error *err);
 
 /*
+ * The partitions, by number, and then the other logs, by name. The holder is null, or {"role",
+ * "host", "pid", "guid"}: [{"partition", "holder", "server", "backlog", "oldest_ms"}]
+ */
+HM_API bool hm_partitions(const char **out, hm_client *client, hm_error *err);
+
+/*
  * Newest first, and of every app unless one was named:
  * [{"id", "time", "app", "kind", "reason", "message"}]
  */
