@@ -83,7 +83,7 @@ class Host:
 
 
 def test_a_host_that_is_cut_off_loses_its_work_and_repeats_none_on_its_return(new_system):
-    if subprocess.run("unshare --net ip link add a type veth peer name b".split(),
+    if subprocess.run("unshare --net ip link add one type veth peer name two".split(),
                       capture_output=True, check=False).returncode:
         pytest.skip("network namespaces are not allowed here")
     near = Host(new_system(ONE_ENGINE + 'redis = { listen = "10.0.0.1:6379"; password = "p"; };'))
