@@ -1,7 +1,7 @@
 /*
  * config_table.h - settings as rows. Private to the config*.c files.
  *
- * config_table.c holds the rows, and config_value.c the readers of the types that they share.
+ * config_table.c holds the top rows, and config_value.c the readers of the types that all share.
  */
 #ifndef HM_CONFIG_TABLE_H
 #define HM_CONFIG_TABLE_H
@@ -32,11 +32,32 @@ struct hm_setting {
     const hm_setting *members;  /* of a group; ends with a zeroed row */
 };
 
+/* A group has no offset, so that its members count from the hm_config too. */
+#define AT(member) .offset = offsetof(hm_config, member)
+
+#define KIB INT64_C(1024)
+#define MIB (1024 * KIB)
+#define TIB (MIB * MIB)
+
+/* Redis takes no longer string. */
+#define MAX_VALUE (512 * MIB)
+
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 extern const hm_setting hm_config_root;
+
+/* config_servers.c */
+extern const hm_setting hm_redis_rows[], hm_postgres_rows[], hm_http_rows[];
+hm_setting_fn hm_read_redis_setting, hm_read_http_setting;
+
+/* config_workers.c */
+extern const hm_setting hm_worker_rows[], hm_workflow_rows[];
+hm_setting_fn hm_read_workers_setting, hm_read_workflows_setting;
+void hm_name_workflows(hm_config *config);
 
 /* config_telemetry.c */
 extern const hm_setting hm_telemetry_rows[];
-hm_setting_fn hm_read_telemetry;
+hm_setting_fn hm_read_telemetry_setting;
 
 /* FILE:LINE: NAME, and then the message. */
 bool hm_given_fail(const hm_given *given, hm_error *err, const char *fmt, ...) HM_PRINTF(3, 4);
@@ -51,6 +72,9 @@ hm_given hm_given_member(const hm_given *given, const char *name);
 /* Reads each item of a list into an hm_names with `read`, or a lone text as a list of one. */
 bool hm_read_each(hm_names *out, const hm_given *given, hm_setting_fn *read, hm_error *err);
 
+/* The same, where no item may be there twice. */
+bool hm_read_distinct(hm_names *names, const hm_given *given, hm_setting_fn *read, hm_error *err);
+
 hm_setting_fn hm_read_group;    /* the struct that the members' offsets count from */
 hm_setting_fn hm_read_bool;     /* bool */
 hm_setting_fn hm_read_int;      /* int */
@@ -61,5 +85,7 @@ hm_setting_fn hm_read_choice;   /* an enum */
 hm_setting_fn hm_read_any_text; /* const char * */
 hm_setting_fn hm_read_text;     /* const char *, not empty */
 hm_setting_fn hm_read_path;     /* const char *, absolute */
+hm_setting_fn hm_read_program;  /* const char *: a path, or a bare name */
+hm_setting_fn hm_read_id;       /* const char *: letters, digits and "-" */
 
 #endif

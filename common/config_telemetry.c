@@ -67,17 +67,17 @@ static bool read_flag(void *field, const hm_given *given, hm_error *err)
 }
 
 const hm_setting hm_telemetry_rows[] = {
-    { "endpoint", read_endpoint, .offset = offsetof(hm_config, telemetry.endpoint) },
-    { "service", hm_read_text, .offset = offsetof(hm_config, telemetry.service) },
-    { "headers", read_headers, .offset = offsetof(hm_config, telemetry.headers) },
-    { "ca_file", hm_read_path, .offset = offsetof(hm_config, telemetry.ca_file) },
-    { "sample", read_share, .offset = offsetof(hm_config, settings.traced_ppm) },
-    { "debug", read_flag, .offset = offsetof(hm_config, settings.traces_messages) },
+    { "endpoint", read_endpoint, AT(telemetry.endpoint) },
+    { "service", hm_read_text, AT(telemetry.service) },
+    { "headers", read_headers, AT(telemetry.headers) },
+    { "ca_file", hm_read_path, AT(telemetry.ca_file) },
+    { "sample", read_share, AT(settings.traced_ppm) },
+    { "debug", read_flag, AT(settings.traces_messages) },
     { 0 },
 };
 
 /* `telemetry = "URL"` is short for `telemetry = { endpoint = "URL"; }`. */
-bool hm_read_telemetry(void *field, const hm_given *given, hm_error *err)
+bool hm_read_telemetry_setting(void *field, const hm_given *given, hm_error *err)
 {
     hm_config *config = field;
 

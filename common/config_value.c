@@ -276,3 +276,35 @@ bool hm_read_choice(void *field, const hm_given *given, hm_error *err)
     }
     return hm_given_fail(given, err, "must be %s, not \"%s\"", hm_buf_str(&all).ptr, text);
 }
+
+/* Namespaces and apps are parts of keys. */
+bool hm_read_id(void *field, const hm_given *given, hm_error *err)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
+    const char **id = field;
+
+    if (!hm_read_text(field, given, err))
+        return false;
+    return !(*id)[strspn(*id, allowed)] ||
+           hm_given_fail(given, err, "may hold only letters, digits and \"-\", unlike \"%s\"", *id);
+}
+
+bool hm_read_distinct(hm_names *names, const hm_given *given, hm_setting_fn *read, hm_error *err)
+{
+    if (!hm_read_each(names, given, read, err))
+        return false;
+    for (size_t i = 0; i < names->count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (strcmp(names->items[i], names->items[j]) == 0)
+                return hm_given_fail(given, err, "lists \"%s\" twice", names->items[i]);
+        }
+    }
+    return true;
+}
+
+/* A bare name is looked up in PATH when it is run. */
+bool hm_read_program(void *field, const hm_given *given, hm_error *err)
+{
+    return hm_read_text(field, given, err) &&
+           (!strchr(*(const char **)field, '/') || hm_read_path(field, given, err));
+}

@@ -13,7 +13,7 @@ libcore_la_SOURCES += \
 	common/clock.c common/clock.h \
 	common/config.c common/config.h common/config_file.c common/config_file.h \
 	common/config_table.c common/config_table.h common/config_value.c \
-	common/config_telemetry.c \
+	common/config_servers.c common/config_telemetry.c common/config_workers.c \
 	common/control.c common/control.h \
 	common/crash.c common/crash.h \
 	common/json.h common/json_parse.c common/json_print.c \

@@ -47,9 +47,9 @@ hm_ops hm_relay_pack(const hm_ops *ops, const hm_store *store, hm_str log)
             pack(&parcel, &op);
             continue;
         }
+        /* It may add parcels of its own, which must not overtake. */
         if (!op.key.ptr && !publishes)
-            seal(&packed, &parcel,
-                 log); /* it may add parcels of its own, which must not overtake */
+            seal(&packed, &parcel, log);
         hm_ops_put(&packed, &op);
     }
     seal(&packed, &parcel, log);

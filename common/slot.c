@@ -47,7 +47,7 @@ hm_str hm_tag_beside(hm_str key, hm_arena *arena)
     hm_str tag = hm_tag_of(key);
     hm_buf number = { .arena = arena };
 
-    if (!memchr(tag.ptr, '}', tag.len))
+    if (tag.len && !memchr(tag.ptr, '}', tag.len))
         return tag;
     append_number(&number, hm_slot_of(key), hm_slot_of(key));
     return hm_buf_str(&number);

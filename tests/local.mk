@@ -22,6 +22,7 @@ unit_tests += tests/unit/model_problems
 unit_tests += tests/unit/schema
 unit_tests += tests/unit/textfile
 unit_tests += tests/unit/ticks
+unit_tests += tests/unit/topology
 
 BUILT_SOURCES += tests/unit/schema_cases.inc
 EXTRA_DIST += tests/unit/schema_cases.jsonl

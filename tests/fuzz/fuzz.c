@@ -10,10 +10,18 @@ static const struct {
     const char *name;
     fuzz_target *run;
 } targets[] = {
-    { "config", fuzz_config }, { "control", fuzz_control },       { "cron", fuzz_cron },
-    { "event", fuzz_event },   { "expression", fuzz_expression }, { "json", fuzz_json },
-    { "line", fuzz_line },     { "manifest", fuzz_manifest },     { "time", fuzz_time },
-    { "url", fuzz_url },       { "workflow", fuzz_workflow },
+    { "config", fuzz_config },
+    { "control", fuzz_control },
+    { "cron", fuzz_cron },
+    { "event", fuzz_event },
+    { "expression", fuzz_expression },
+    { "json", fuzz_json },
+    { "line", fuzz_line },
+    { "manifest", fuzz_manifest },
+    { "parcel", fuzz_parcel },
+    { "time", fuzz_time },
+    { "url", fuzz_url },
+    { "workflow", fuzz_workflow },
 };
 
 hm_settings fuzz_settings(void)

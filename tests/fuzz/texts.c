@@ -1,5 +1,6 @@
-/* The targets that read one text: JSON, expressions, cron, times, URLs and the configuration. */
+/* The targets that read one text: JSON, expressions, cron, times, URLs, parcels, settings. */
 #include "common/config.h"
+#include "common/relay.h"
 #include "common/url.h"
 #include "engine/expr/cron.h"
 #include "engine/expr/date.h"
@@ -98,6 +99,22 @@ void fuzz_url(hm_str input, hm_arena *arena)
                               : url.hosts.count && *url.hosts.items[0].host &&
                                     url.hosts.items[0].port > 0),
                 "an accepted URL says where to connect", input);
+}
+
+void fuzz_parcel(hm_str input, hm_arena *arena)
+{
+    static hm_store store = { .space = "ns" };
+    hm_ops ops;
+    size_t sorted = 0;
+
+    if (!hm_parcel_open(&ops, input, arena))
+        return;
+
+    hm_op_groups groups = hm_ops_by_tag(&ops, &store);
+
+    HM_EACH (group, groups)
+        sorted += group->ops.starts.count;
+    require(sorted == ops.starts.count, "each operation of a parcel has one receiver", input);
 }
 
 void fuzz_config(hm_str input, hm_arena *arena)

@@ -3,7 +3,6 @@
 #include "common/calendar.h"
 #include "common/random.h"
 #include "common/suggest.h"
-#include "common/url.h"
 
 #include <time.h>
 
@@ -97,21 +96,6 @@ START_TEST(a_duration_is_never_rounded_down)
 }
 END_TEST
 
-START_TEST(a_url_gives_its_parts_and_a_name_without_the_password)
-{
-    hm_url url;
-    hm_error err;
-
-    ck_assert(hm_url_parse(&url, "redis://me:p%40ss@[::1]:7000/2", arena, &err));
-    ck_assert_str_eq(url.name, "[::1]:7000");
-    ck_assert(hm_str_is(url.user, "me") && hm_str_is(url.password, "p@ss") && url.database == 2);
-    ck_assert(hm_url_parse(&url, "unix:///run/a@b.sock?db=1", arena, &err));
-    ck_assert_str_eq(url.path, "/run/a@b.sock");
-    ck_assert(!hm_url_parse(&url, "redis://:secret@host:port", arena, &err));
-    ck_assert_str_eq(err.message, "the Redis URL's port is not a number from 1 to 65535");
-}
-END_TEST
-
 START_TEST(only_a_near_name_is_suggested)
 {
     hm_suggestion near = { .wanted = HM_STR("wroker") }, far = { .wanted = HM_STR("banana") };
@@ -131,7 +115,5 @@ Suite *hm_test_suite(void)
     return HM_SUITE("common", the_hash_that_places_jobs_never_changes,
                     a_map_agrees_with_an_array_through_puts_and_removals,
                     the_calendar_agrees_with_the_c_library, a_compact_time_reads_back,
-                    a_duration_is_never_rounded_down,
-                    a_url_gives_its_parts_and_a_name_without_the_password,
-                    only_a_near_name_is_suggested);
+                    a_duration_is_never_rounded_down, only_a_near_name_is_suggested);
 }

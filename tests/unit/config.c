@@ -191,7 +191,7 @@ START_TEST(a_wrong_setting_is_named_with_its_file_and_line)
         { "workers = ({" WORKER "},\n{" WORKER "});", "h.conf:2: \"workers\" has two entries" },
         { "http = { };", "\"http\" needs \"listen\"" },
         { "http = { listen = \"[::1]:7480\"; key = \"k\"; };", "needs both" },
-        { "redis = { sentinels = []; };", "\"redis.sentinels\" is not supported" },
+        { "redis = { sentinels = []; };", "must list at least one HOST:PORT" },
     };
 
     enter_folder();
@@ -263,6 +263,22 @@ START_TEST(a_password_comes_from_a_file_or_the_environment)
 }
 END_TEST
 
+START_TEST(sentinels_and_tls_go_into_the_url)
+{
+    enter_folder();
+    load("redis = { sentinels = [ \"a\", \"b:7\" ]; master = \"m\"; sentinel_password = \"s\";"
+         "replicas = 1; tls = { ca_file = \"ca.crt\"; }; };");
+    ck_assert(redis_url().tls && redis_url().hosts.count == 2 && config.settings.replicas == 1);
+    ck_assert_str_eq(redis_url().master, "m");
+    ck_assert_str_eq(redis_url().sentinel_password, "s");
+    ck_assert_str_eq(redis_url().ca, here("ca.crt"));
+
+    refused("redis = { master = \"m\"; };", "needs both \"sentinels\" and \"master\"");
+    refused("redis = { replicas = 1; };", "is not for the embedded server");
+    refused("redis = { url = \"rediss://a\"; tls = { key_file = \"k\"; }; };", "no \"cert_file\"");
+}
+END_TEST
+
 START_TEST(postgres_settings_are_kept)
 {
     enter_folder();
@@ -310,6 +326,7 @@ Suite *hm_test_suite(void)
                     a_wrong_setting_is_named_with_its_file_and_line, broken_syntax_hides_nothing,
                     an_include_keeps_its_own_lines_and_cannot_end_the_process,
                     files_are_read_as_people_save_them,
-                    a_password_comes_from_a_file_or_the_environment, postgres_settings_are_kept,
+                    a_password_comes_from_a_file_or_the_environment,
+                    sentinels_and_tls_go_into_the_url, postgres_settings_are_kept,
                     every_data_dir_gives_a_socket_that_fits_and_that_all_agree_on);
 }
