@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, ROOT, ctl, environment, run, sanitized
+from harness import BIN, ROOT, ctl, environment, sanitized
+from released import PROGRAMS, commands, options_of, settings
 
-PROGRAMS = ["hotmesh-supervisor", "hotmesh-worker", "hotmeshctl"]
 STARTER = ["greet.sh", "hello.yaml", "hotmesh.conf"]
 
 
@@ -20,11 +20,11 @@ def shell(*words, **options):
     return done.stdout
 
 
-def make(target, *settings):
+def make(target, *variables):
     """Other tests are using the build, so nothing in it may be made again."""
     keep = [f"--assume-old={name}"
             for name in ["directories.h", "Makefile", "all-am", "libhotmesh.la", *PROGRAMS]]
-    shell("make", "-s", "-C", BIN, *keep, f"AM_MAKEFLAGS={' '.join(keep)}", target, *settings,
+    shell("make", "-s", "-C", BIN, *keep, f"AM_MAKEFLAGS={' '.join(keep)}", target, *variables,
           env=environment({"MAKEFLAGS": ""}))
 
 
@@ -46,29 +46,17 @@ def pkg_config(prefix, *words):
                              env=environment({"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})))
 
 
-def help_of(*words):
-    return run(*words, "--help").out
-
-
-def commands():
-    return re.findall(r"^  ([a-z][a-z-]*(?: [a-z][a-z-]*)?) ", help_of("hotmeshctl"), re.M)
-
-
-def options_of(*words):
-    return set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", help_of(*words), re.M))
-
-
 def test_destdir_holds_all_and_uninstall_leaves_only_an_edited_configuration(prefix, tmp_path):
-    settings = [f"DESTDIR={tmp_path}", f"prefix={prefix}"]
+    variables = [f"DESTDIR={tmp_path}", f"prefix={prefix}"]
     staged = Path(f"{tmp_path}{prefix}")
     (staged / "etc").mkdir(parents=True)
     (staged / "etc/hotmesh.conf").write_text("# mine\n")
 
-    make("install", *settings)
+    make("install", *variables)
     assert files_in(staged) == files_in(prefix)
     assert str(tmp_path) not in (staged / "lib/pkgconfig/hotmesh.pc").read_text()
 
-    make("uninstall", *settings)
+    make("uninstall", *variables)
     assert files_in(staged) == {"etc/hotmesh.conf"}
     assert (staged / "etc/hotmesh.conf").read_text() == "# mine\n"
 
@@ -124,11 +112,9 @@ def test_the_man_pages_name_every_command_and_option(prefix):
 
 
 def test_the_man_page_has_an_entry_for_every_setting(prefix):
-    tables = "".join(path.read_text() for path in ROOT.glob("common/config*.c"))
-    settings = set(re.findall(r'^    \{ "([a-z_]+)", ', tables, re.M))
-    assert {"data_dir", "max_body", "endpoint"} <= settings
+    assert {"data_dir", "max_body", "endpoint"} <= settings()
     words = set(re.findall(r"\w+", man_page(prefix, "hotmesh.conf.5")))
-    assert settings - words == set()
+    assert settings() - words == set()
 
 
 def offers(prefix, *words):

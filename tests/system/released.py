@@ -1,0 +1,152 @@
+"""What a release must go on offering, and the jobs that it leaves for later ones to finish.
+
+tests/releases/record writes both down, and test_releases.py holds today's programs to each record.
+"""
+
+import json
+import re
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from database import Database
+from harness import BIN, ROOT, App, Json, System, eventually, run
+from web import Api, listening
+
+RELEASES = ROOT / "tests/releases"
+PROGRAMS = ["hotmesh-supervisor", "hotmesh-worker", "hotmeshctl"]
+N = {"n": 7}
+
+# The interface
+
+
+def commands() -> list[str]:
+    return re.findall(r"^  ([a-z][a-z-]*(?: [a-z][a-z-]*)?) ", run("hotmeshctl", "--help").out, re.M)
+
+
+def options_of(*words: str) -> set[str]:
+    return set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", run(*words, "--help").out, re.M))
+
+
+def flags() -> set[str]:
+    callers = [*PROGRAMS, *(f"hotmeshctl {command}" for command in commands())]
+    return {*callers, *(f"{caller} {option}" for caller in callers
+                        for option in options_of(*caller.split()))}
+
+
+def symbols() -> set[str]:
+    return set(subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols",
+                                        BIN / ".libs/libhotmesh.so"], text=True).split())
+
+
+def settings() -> set[str]:
+    tables = "".join(path.read_text() for path in ROOT.glob("common/config*.c"))
+    return set(re.findall(r'^    \{ "([a-z_]+)", ', tables, re.M))
+
+
+def routes(system: System) -> set[str]:
+    found = set()
+    for path, methods in Api.of(system).get("/openapi.json")["paths"].items():
+        for method, route in methods.items():
+            name = f"{method.upper()} {path}"
+            found |= {name, *(f"{name}?{each['name']}" for each in route.get("parameters", [])
+                              if each.get("in") == "query")}
+    return found
+
+
+# The parked jobs
+
+
+def configuration(db: Database, topics: list[str]) -> str:
+    function = json.dumps(["python3", "-B", str(RELEASES / "function.py")])
+    return f'''
+        postgres = {{ url = "{db.url}"; }};
+        {listening()}
+        stats_retention = "36500d";
+        engine = {{ processes = 1; }};
+        reclaim_delay = "{"1s" if "taken" in topics else "1h"}";
+        workers = ( {{ app = "kept"; topics = {json.dumps(topics)}; command = [ "cat" ]; }} );
+        workflows = ( {{ app = "kept"; name = "function"; command = {function};
+                         env = {{ PYTHONPATH = "{ROOT}/etc/examples/workflows"; }}; }} );
+    '''
+
+
+@dataclass
+class Job:
+    hub: App
+    db: Database
+    id: str
+
+    def waits_for(self, pattern: str) -> None:
+        eventually(lambda: re.search(pattern, self.hub.text("describe", self.id).out),
+                   f"{self.id} to show {pattern}")
+
+    def operate(self, operation: str, **parameters: Json) -> None:
+        [row] = eventually(lambda: self.db.op("list", workflowId=self.id), f"{self.id}'s row")
+        assert self.db.op(operation, id=row["id"], **parameters)["ok"]
+
+
+def nothing(job: Job) -> None:
+    """The job needs no more than workers and time."""
+
+
+@dataclass
+class Wait:
+    """A job, named by its row. `park` brings it to where `describe` shows `shown`."""
+
+    topic: str
+    shown: str
+    park: Callable[[Job], object] = nothing
+    finish: Callable[[Job], object] = nothing
+    data: dict[str, Json] = field(default_factory=dict)
+    error: int | None = None
+
+
+def signal(job: Job) -> None:
+    job.hub.ok("signal", "go", {"id": job.id, "$expire": "36500d", **N})
+
+
+def resolve(job: Job) -> None:
+    job.operate("resolve", resolverPayload=N)
+
+
+def task(topic: str, shown: str, park: Callable[[Job], object] = nothing,
+         finish: Callable[[Job], object] = nothing) -> Wait:
+    return Wait("task", shown, park, finish, {"topic": topic})
+
+
+WAITS = {
+    "done": task("served", "done"),
+    "failed": task("failing", "failed", lambda job: job.hub.worker("failing").take().fail(400),
+                   lambda job: job.hub.ok("retry", job.id)),
+    "queued": task("idle", "no worker on idle"),
+    "taken": task("taken", "taken", lambda job: job.hub.worker("taken").take()),
+    "signal": Wait("signal", "signal", finish=signal),
+    "child": Wait("child", "child_wait"),
+    "join": Wait("join", "join with"),
+    "each": Wait("each", "items", lambda job: job.hub.worker("items").take().reply(N)),
+    "concurrency-holder": Wait("concurrency", "no worker on idle"),
+    "concurrency": Wait("concurrency", "concurrency limit"),
+    "compensation": Wait("compensation", "compensating|cancelling",
+                         lambda job: job.hub.worker("undoable").take().reply(), error=410),
+    "escalation": Wait("escalation", "role clerk", finish=resolve),
+    "claimed": Wait("escalation", "role clerk", lambda job: job.operate("claim", assignee="clerk"),
+                    resolve),
+    "batch": Wait("batch", "role clerk",
+                  lambda job: job.operate("resolveBatchItem", itemKey="first", payload=N),
+                  lambda job: job.operate("resolveBatchItem", itemKey="second", payload={})),
+    "answered": Wait("escalation", "role clerk"),  # once the gateway has stopped
+    "function-activity": Wait("function", "no worker on idle", data={"wait": "activity"}),
+    "function-condition": Wait("function", "go", finish=lambda job: job.hub.ok("notify", "go", {}),
+                               data={"wait": "condition"}),
+    # These run out in 10 s, so they come last.
+    "function-sleep": Wait("function", "left", data={"wait": "sleep"}),
+    "timer": Wait("timer", "timer,"),
+    "retry": task("flaky", "503", lambda job: job.hub.worker("flaky").take().fail(503)),
+    "rate-holder": Wait("rate", "no worker on idle"),
+    "rate": Wait("rate", "rate limit"),
+}
+
+# Its signal is early, and its start is still in an inbox.
+UNREAD = "unread"
+TOPICS = ["served", "idle", "failing", "taken", "items", "flaky", "undoable"]

@@ -1,0 +1,56 @@
+"""What each release offered is still there, and the jobs that it stored can be finished."""
+
+import gzip
+import shutil
+import subprocess
+
+import pytest
+
+import released
+from released import RELEASES, TOPICS, WAITS, Job, N
+
+CONFIG = "postgres = { enabled = true; };"
+
+each_release = pytest.mark.parametrize(
+    "release", sorted(path.parent for path in RELEASES.glob("*/jobs.txt")), ids=lambda p: p.name)
+
+
+def listed(release, name):
+    return set((release / f"{name}.txt").read_text().splitlines())
+
+
+def test_there_is_a_record():
+    assert each_release.args[1]
+
+
+@each_release
+@pytest.mark.parametrize("name", ["symbols", "flags", "settings"])
+def test_nothing_is_gone(release, name):
+    assert listed(release, name) - getattr(released, name)() == set()
+
+
+@each_release
+def test_its_routes_remain_and_its_parked_jobs_finish(release, empty_db, new_system):
+    subprocess.run(["psql", "-Xq", "-v", "ON_ERROR_STOP=1", empty_db.url], check=True,
+                   input=gzip.decompress((release / "postgres.sql.gz").read_bytes()))
+    system = new_system(released.configuration(empty_db, TOPICS))
+    shutil.copytree(release / "appendonlydir", system.folder / "data/redis/appendonlydir")
+    hub = system.start().app("kept")
+    assert listed(release, "routes") - released.routes(system) == set()
+
+    jobs = listed(release, "jobs")
+    for name in jobs & set(WAITS):
+        WAITS[name].finish(Job(hub, empty_db, name))
+    for name in jobs:
+        result = hub.ctl("wait", name, "--timeout", 60).json
+        data = result.get("data", {})
+        error = WAITS[name].error if name in WAITS else None
+        assert (data.get("response", data), result.get("error", {}).get("code")) == (N, error), name
+        assert hub.ok("export", name)["timeline"]
+
+    [schedule] = hub.ok("schedule", "list")
+    assert schedule["paused"]
+    assert hub.ok("wait", hub.ok("schedule", "trigger", "schedule")[0]["jid"])["data"] == N
+    assert hub.ok("stats", "task", {"data": {}})["count"] == 6
+    assert system.ok("dead-letters") == []
+    assert system.ok("doctor")["findings"] == []
