@@ -1,0 +1,143 @@
+"""The manual's links and names are real, and its examples load and run."""
+
+import re
+import shlex
+import subprocess
+import textwrap
+
+import pytest
+
+from certificates import Authority
+from escalating import WITH_POSTGRES, operate
+from harness import BIN, PATIENCE, ROOT, ctl, environment, run, sanitized
+from ordering import PATH
+from released import commands, options_of
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FOLDERS = "common|engine|escalation|etc|scout|supervisor|tests|worker"
+HEAD = "app:\n  id: manual\n  version: '1'\n  graphs:\n"
+
+
+def blocks(page, *languages):
+    return [text for language, text in BLOCK.findall(page.read_text()) if language in languages]
+
+
+def first(name, language):
+    return blocks(ROOT / "docs" / name, language)[0]
+
+
+def each_block(language, pattern=""):
+    return pytest.mark.parametrize("text", [
+        pytest.param(text, id=page.stem) for page in PAGES for text in blocks(page, language)
+        if re.match(pattern, text, re.DOTALL)])
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
+            target = page.parent / name if name else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+
+
+def test_every_source_that_is_named_exists():
+    assert [(page.name, name) for page in PAGES
+            for name in re.findall(rf"`((?:{FOLDERS})/[a-z_./*-]*)[` ]", prose(page))
+            if not any(ROOT.glob(name))] == []
+
+
+def test_every_command_and_option_exists():
+    general = options_of("hotmeshctl")
+    known = {name: general | options_of("hotmeshctl", *name.split()) for name in commands()}
+    lines = [line for page in PAGES for line in re.findall(
+        r"hotmeshctl (?:--json )?([a-z][^`\n|;#]*)", "\n".join(
+            blocks(page, "sh", "console") + re.findall("`.*?`", prose(page))))]
+    assert len(lines) > 100
+    for line in lines:
+        words = line.partition(" -- ")[0].split()
+        names = [name for name in known if name.split()[:len(words)] == words[:len(name.split())]]
+        assert names, line
+        assert {word for word in words if word.startswith("--")} <= known[max(names, key=len)], line
+
+
+@each_block("conf")
+def test_a_configuration_is_accepted(text, tmp_path):
+    (tmp_path / "hotmesh.conf").write_text(text)
+    (tmp_path / "redis.password").write_text("secret\n")
+    (tmp_path / "charge.py").touch(0o755)
+    for name in re.findall(r'"(\w+\.yaml)"', text):
+        (tmp_path / name).write_text(blocks(PAGES[0], "yaml")[0])
+    if "tls" in text:
+        Authority(tmp_path, "ca").issue("client")
+    result = run("hotmesh-supervisor", "-t", cwd=tmp_path)
+    assert result.status == 0, result.err
+
+
+def manifest_of(text):
+    return text if text.startswith("app:") else HEAD + textwrap.indent(text, "    ")
+
+
+@each_block("yaml", r"app:.*graphs:|- subscribes:")
+def test_a_whole_graph_is_accepted(text, tmp_path):
+    (tmp_path / "app.yaml").write_text(manifest_of(text))
+    result = ctl("check", tmp_path / "app.yaml")
+    assert result.status == 0, result.out
+
+
+def shell(system, script, **env):
+    process = system.spawn("bash", "-ec", script, env=PATH | env)
+    assert process.wait(2 * PATIENCE) == 0, system.log("spawned.log")
+    return system.log("spawned.log")
+
+
+def blurred(output):
+    """Without what differs from run to run."""
+    return re.sub(r"\w{16,}|\d{13}|(?<=after )[\d.]+ m?s", "*", output)
+
+
+@pytest.mark.parametrize("name", ["expressions.md", "signals.md", "timers.md"])
+def test_a_session_prints_what_is_shown(name, system):
+    if (graph := first(name, "yaml")).startswith("- subscribes"):
+        system.deploy(manifest_of(graph))
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", first(name, "console"), re.M):
+        result = system.text(*shlex.split(command)[1:])
+        assert (result.status, blurred(result.out)) == (0, blurred(shown))
+
+
+def test_the_first_system_runs_a_job(new_system):
+    assert "Hello, Ada" in shell(new_system(), blocks(ROOT / "docs/installing.md", "sh")[1] + "wait")
+
+
+def build(system, source):
+    subprocess.run(["cc", "-Wall", "-Werror", "-xc", "-", "-o", system.folder / "example",
+                    f"-I{ROOT}/common/include", f"-L{BIN}/.libs", f"-Wl,-rpath,{BIN}/.libs",
+                    "-lhotmesh", *(["-fsanitize=address,undefined"] if sanitized() else [])],
+                   input=source.encode(), env=environment(), check=True)
+
+
+def test_an_escalation_is_resolved_in_each_of_the_three_ways(new_system):
+    system = new_system(WITH_POSTGRES).start()
+    build(system, first("escalations.md", "c"))
+    system.write("example.sql", first("escalations.md", "sql"))
+    for script in (first("escalations.md", "sh"), "./example",
+                   'psql -X -h "$PWD/data/postgres" -U hotmesh postgres -f example.sql'):
+        row = operate(system, "create", role="manager", metadata={"order": "o-7"})
+        shell(system, script, ID=row["id"])
+        assert operate(system, "get", id=row["id"])["resolver_payload"]["approved"] is True
