@@ -27,7 +27,8 @@ end
 function ops.RELAYING(k, first)
     waits, early, kept, timers = unpack(KEYS, k, k + 3)
     function send(to, ...)
-        local parcel = { '1', ARGV[first + 1 + to], 'XADD', tostring(select('#', ...) + 1), '*', ... }
+        local count = tostring(select('#', ...) + 1)
+        local parcel = { '1', ARGV[first + 1 + to], 'XADD', count, '*', ... }
         for i, word in ipairs(parcel) do
             parcel[i] = '$' .. #word .. '\r\n' .. word .. '\r\n'
         end

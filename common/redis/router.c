@@ -166,16 +166,16 @@ bool hm_router_open(hm_router *router, hm_error *err)
 
 hm_link *hm_router_next_link(const hm_router *router)
 {
-    hm_instance *const *nodes = router->map.nodes;
-    const hm_instance *node = router->map.owners[0];
+    const hm_cluster *map = &router->map;
+    hm_link *link = (map->owners[0] ? map->owners[0] : map->nodes[0])->link;
 
     if (router->next < router->routed.count)
         return router->routed.items[router->next].node->link;
 
     /* A subscriber has only this one open. Any other will do for telling that we are connected. */
-    for (size_t i = 0; (!node || hm_link_fd(node->link) < 0) && i < router->map.count; i++)
-        node = nodes[i];
-    return node->link;
+    for (size_t i = 0; hm_link_fd(link) < 0 && i < map->count; i++)
+        link = map->nodes[i]->link;
+    return link;
 }
 
 /* MOVED SLOT HOST:PORT, and the same with ASK. */

@@ -62,7 +62,7 @@ bool hm_sentinels_connect(hm_sentinels *sentinels, const hm_dialer *dialer, hm_l
                           hm_error *err)
 {
     hm_arena arena = { 0 };
-    hm_endpoint at;
+    hm_endpoint at = { 0 };
     bool named = false;
 
     if (sentinels->link)
@@ -85,7 +85,7 @@ bool hm_sentinels_confirm(hm_sentinels *sentinels, const hm_dialer *dialer, cons
                           hm_error *err)
 {
     hm_arena arena = { 0 };
-    hm_endpoint at;
+    hm_endpoint at = { 0 };
     bool ok = true;
 
     if (!ask(&at, sentinels, dialer, CONFIRM_MS, &arena, err))

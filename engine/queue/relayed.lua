@@ -6,7 +6,8 @@ local swept = {}
 -- Our workers take their tasks out of the index. This does it for any others.
 local function sweep(queue, index)
     local spare = (tonumber(pcall_('HLEN', index)) or 0) - (tonumber(pcall_('XLEN', queue)) or 0)
-    local sample = spare > 0 and pcall_('HRANDFIELD', index, math.min(2 * spare, 1024), 'WITHVALUES')
+    local sample = spare > 0
+        and pcall_('HRANDFIELD', index, math.min(2 * spare, 1024), 'WITHVALUES')
     for i = 1, sample and #sample or 0, 2 do
         if not pcall_('XRANGE', queue, sample[i + 1], sample[i + 1])[1] then
             pcall_('HDEL', index, sample[i])

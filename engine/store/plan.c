@@ -17,6 +17,7 @@ static const unsigned char commit_lua[] = {
 };
 const hm_script hm_engine_commit_script = { commit_lua, HM_SCRIPT_DRAINS };
 
+/* NOLINTBEGIN(readability-duplicate-include): both scripts know the same operations */
 static const unsigned char deliver_lua[] = {
 #include "common/lua/apply.inc"
 #include "engine/store/tasks.inc"
@@ -26,6 +27,7 @@ static const unsigned char deliver_lua[] = {
 #include "common/lua/deliver.inc"
     '\0'
 };
+/* NOLINTEND(readability-duplicate-include) */
 const hm_script hm_engine_deliver_script = { deliver_lua, HM_SCRIPT_DRAINS };
 
 /* One decision on its way into the plan. */

@@ -17,7 +17,7 @@ local function add_task(queue, message)
     return '0-0'
 end
 
--- The words are the field of `ids` that has the task's id, and any event for when no worker took it.
+-- The words are the field of `ids` that has the task's id, and any event for if no worker took it.
 local function withdraw(ids, queue, first, last)
     local id = pcall_('HGET', ids, ARGV[first])
     if type(id) == 'string' then

@@ -81,10 +81,10 @@ def lines(items: list[Json]) -> str:
 class Stream:
     """`hotmeshctl run --batch`, fed a few jobs at a time. A job's id is its `n`."""
 
-    def __init__(self, system: System, topic: str, prefix: str = "") -> None:
+    def __init__(self, system: System, topic: str, prefix: str = "", app: str = "load") -> None:
         self.system, self.name, self.fed = system, prefix + topic, 0
         self.process = system.spawn(
-            program("hotmeshctl"), *system.prefix, "--app", "load", "--json", "run", topic,
+            program("hotmeshctl"), *system.prefix, "--app", app, "--json", "run", topic,
             "--batch", "-", "--id-field", "id", "--concurrency", 100000, stdin=subprocess.PIPE,
             log=f"{self.name}.log")
 

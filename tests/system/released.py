@@ -21,7 +21,8 @@ N = {"n": 7}
 
 
 def commands() -> list[str]:
-    return re.findall(r"^  ([a-z][a-z-]*(?: [a-z][a-z-]*)?) ", run("hotmeshctl", "--help").out, re.M)
+    usage = run("hotmeshctl", "--help").out
+    return re.findall(r"^  ([a-z][a-z-]*(?: [a-z][a-z-]*)?) ", usage, re.M)
 
 
 def options_of(*words: str) -> set[str]:
@@ -81,9 +82,11 @@ class Job:
         eventually(lambda: re.search(pattern, self.hub.text("describe", self.id).out),
                    f"{self.id} to show {pattern}")
 
+    def row(self) -> Json:
+        return eventually(lambda: list(self.db.op("list", workflowId=self.id)), "its row")[0]
+
     def operate(self, operation: str, **parameters: Json) -> None:
-        [row] = eventually(lambda: self.db.op("list", workflowId=self.id), f"{self.id}'s row")
-        assert self.db.op(operation, id=row["id"], **parameters)["ok"]
+        assert self.db.op(operation, id=self.row()["id"], **parameters)["ok"]
 
 
 def nothing(job: Job) -> None:

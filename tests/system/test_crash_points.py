@@ -56,7 +56,7 @@ class Walk:
             system.deploy(manifest(version))
         self.deaths = system.write(f"{role}.died", "")
         self.redis, self.postgres = servers.redis(), Session(system, url)
-        self.stream = Stream(system, "tour")
+        self.stream = Stream(system, "tour", app="walk")
 
     def has_ended(self, jid):
         if self.role == "worker":  # has the time scout look for its task now, not within a second

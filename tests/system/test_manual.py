@@ -122,7 +122,8 @@ def test_a_session_prints_what_is_shown(name, system):
 
 
 def test_the_first_system_runs_a_job(new_system):
-    assert "Hello, Ada" in shell(new_system(), blocks(ROOT / "docs/installing.md", "sh")[1] + "wait")
+    script = blocks(ROOT / "docs/installing.md", "sh")[1]
+    assert "Hello, Ada" in shell(new_system(), script + "wait")
 
 
 def build(system, source):

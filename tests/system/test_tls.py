@@ -79,7 +79,8 @@ def test_a_sentinel_with_a_password_of_its_own(new_system):
     system.spawn("redis-server", conf, "--sentinel", "--tls-replication", "yes",
                  *server.tls_options)
     system.configure(CONFIG + f"""redis = {{ sentinels = ["127.0.0.1:{port}"]; master = "main";
-        password = "data"; sentinel_password = "watch"; tls = {{ ca_file = "authority.crt"; }}; }};""")
+        password = "data"; sentinel_password = "watch";
+        tls = {{ ca_file = "authority.crt"; }}; }};""")
     works(prepare(system).start())
 
 

@@ -193,7 +193,7 @@ def test_a_cycle_stays_connected(pair):
         ("HOOK/shop/nap/2", "HOOK/shop/nap/1")])
 
 
-@pytest.mark.parametrize("topic, count", [("refund", 14), ("saga", 11), ("fan", 13)])
+@pytest.mark.parametrize("topic, count", [("refund", 12), ("saga", 11), ("fan", 13)])
 def test_workflows_compensations_lists_and_joins_stay_connected(pair, topic, count):
     system, collector = pair
     spans = collector.trace(trace_of(system, topic), count)

@@ -14,6 +14,13 @@ def start_worker(system, app, log):
     return worker
 
 
+def age_held_tasks(system, app):
+    """By an hour, which is past reclaim_delay."""
+    redis, queue = system.redis(), f"hmsh:{app}:x:work"
+    for entry, holder, _, _ in redis.call("XPENDING", queue, "WORKER", "-", "+", 9):
+        redis.call("XCLAIM", queue, "WORKER", holder, 0, entry, "IDLE", 3600000, "JUSTID")
+
+
 @pytest.fixture(scope="module")
 def hub(module_system):
     deployed = module_system.deploy(manifest(), "node")
@@ -43,9 +50,7 @@ def test_its_task_is_redone_when_it_is_killed(shared, app):
     shared.wait_log("started held", "victim.log")
     victim.kill()
     victim.wait()
-    redis, queue = shared.redis(), f"hmsh:{app}:x:work"
-    [(entry, holder, _, _)] = redis.call("XPENDING", queue, "WORKER", "-", "+", 9)
-    redis.call("XCLAIM", queue, "WORKER", holder, 0, entry, "IDLE", 3600000, "JUSTID")  # an hour on
+    age_held_tasks(shared, app)
     shared.write("held", "")
     start_worker(shared, app, "heir.log")
     assert hub.ok("wait", "held")["data"] == {"n": 2, "attempt": 1}
@@ -62,12 +67,13 @@ def test_it_answers_a_roll_call_and_obeys_a_throttle(shared, app):
     hub.ok("throttle", -1, "--topic", "work")
     eventually(lambda: rates() == [2147483647], "it to stop")
 
-    # The read that it had begun may still take one task.
+    # The read that it had begun may still take one task, which it then drops.
     for jid in ("first", "second"):
         hub.ok("start", "go", {"n": 1}, "--id", jid)
         eventually(lambda: hub.ok("queues")[0]["backlog"] or not hub.ok("status", jid)["status"]
                    or hub.ok("queues")[0]["running"], "the task to be sent")
     eventually(lambda: hub.ok("queues")[0]["backlog"], "a task to be left unread")
     assert rates() == [2147483647] and "started second" not in shared.log("paced.log")
+    age_held_tasks(shared, app)
     hub.ok("throttle", 0)
     assert [hub.ok("wait", jid)["data"]["n"] for jid in ("first", "second")] == [2, 2]

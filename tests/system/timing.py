@@ -34,7 +34,7 @@ def drain(system: System) -> None:
                 end
                 return 1"""
     redis = system.redis()
-    eventually(lambda: redis.call("EVAL", script, 0), "every inbox to be empty")
+    eventually(lambda: bool(redis.call("EVAL", script, 0)), "every inbox to be empty")
 
 
 def comes_true(check: Callable[[], None]) -> None:

@@ -108,7 +108,8 @@ class Rig:
         return int(self.redis.call("XLEN", queue(topic)))
 
     def guid(self) -> str:
-        return str(eventually(lambda: self.redis.call("ZRANGE", ROSTER, 0, -1), "a heartbeat")[0])
+        guids = eventually(lambda: list(self.redis.call("ZRANGE", ROSTER, 0, -1)), "a heartbeat")
+        return str(guids[0])
 
     def beat(self) -> None:
         """Waits for the next heartbeat, and so for all that the worker would have done at once."""
