@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+from calls import Call
 from faults import OTHER_FAULTS, Fault, Scene
 from harness import RedisServer, eventually
 from kinds import KINDS, Job
@@ -48,6 +49,8 @@ def kill_master(lag: bool, scene: Scene) -> None:
     servers: Topology = scene.hosts.servers
     master = scene.dice.choice(servers.masters())
     (replica,) = servers.replicas_of(master)
+    # A client with an old map would hang on the frozen replica, until the cluster gave that up.
+    scene.client.many([Call("state", f"none-{n}") for n in range(40)])
     with nullcontext() if servers.wanted else scene.ledger.going_back():
         await_copy(master, replica)
         with lagging(replica) if lag else nullcontext():
