@@ -5,12 +5,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { ALIVE_EVERY_MS = 500, MAX_KILL_PASSES = 100 };
+enum { KEPT_HEAP = 32 * 1024 * 1024, LARGEST_ON_HEAP = 4 * 1024 * 1024, TRIM_EVERY_MS = 10000 };
 
 /* Signals belong to the process, so this state does too. */
 static struct {
@@ -19,7 +21,7 @@ static struct {
     int wake_fd;
     volatile sig_atomic_t woken, stop, reopen;
     bool ready;
-    int64_t alive_ms;
+    int64_t alive_ms, trimmed_ms;
 } state;
 
 /* Returns a sum of the pids that it met, zombies included. readdir is not safe in a handler. */
@@ -110,9 +112,32 @@ static bool take_signals(hm_process *self, hm_error *err)
     return true;
 }
 
+/*
+ * glibc would return a large payload's memory after each step, and fault it in again for the next.
+ * So freed memory is kept, and returned by the clock instead.
+ */
+static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
+    mallopt(M_MMAP_THRESHOLD, LARGEST_ON_HEAP);
+#endif
+}
+
+static void return_freed_memory(int64_t now_ms)
+{
+    if (now_ms - state.trimmed_ms < TRIM_EVERY_MS)
+        return;
+    state.trimmed_ms = now_ms;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 bool hm_process_attach(hm_process *out, const hm_config *config, int report_fd, hm_error *err)
 {
     *out = (hm_process){ .config = config, .signal_fd = -1, .report_fd = report_fd };
+    keep_freed_memory();
     return take_signals(out, err);
 }
 
@@ -157,4 +182,5 @@ void hm_process_alive(hm_process *self)
     state.alive_ms = now;
     report(self, HM_REPORT_ALIVE);
     hm_log_flush();
+    return_freed_memory(now);
 }
