@@ -45,6 +45,7 @@ static void write_settings(hm_buf *text, const hm_config *config)
                   "appendfsync %s\n"
                   "save \"\"\n"
                   "auto-aof-rewrite-min-size 256mb\n"
+                  "rdbcompression no\n"
                   "maxmemory %zu\n"
                   "maxmemory-policy noeviction\n"
                   "latency-tracking no\n"
