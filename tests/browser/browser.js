@@ -26,7 +26,7 @@ async function logIn(url, token) {
   await page.goto(url);
   await page.getByLabel("Token").fill(token);
   await page.keyboard.press("Enter");
-  await page.getByRole("main").waitFor();
+  await page.locator('main[class$="-page"]').waitFor(); // the login page has a main too
   loggedInWith = token;
 }
 
