@@ -262,8 +262,9 @@ void hm_child_stop(hm_child *child, int64_t grace_ms)
     } else if (child->state != HM_CHILD_STOPPING) {
         child->state = HM_CHILD_STOPPING;
         child->due_ms = deadline;
-        kill(child->pid, child->role->server ? child->role->server->stop_signal : SIGTERM);
+        /* First, because it would cancel the stop that a leak checker waits for at exit. */
         kill(child->pid, SIGCONT);
+        kill(child->pid, child->role->server ? child->role->server->stop_signal : SIGTERM);
     } else if (child->due_ms != NEVER) {
         child->due_ms = HM_MIN(child->due_ms, deadline);
     }
