@@ -10,6 +10,7 @@
 enum {
     POLL_MS = 1000,      /* in case a notification is lost, or the connection hangs */
     POOLED_POLL_MS = 50, /* behind a connection pooler, where LISTEN does not work */
+    GATHER_MS = 5,       /* while wakes keep coming, so that each query sends many */
     SWEEP_MS = 60000,
     MAX_WAKES = 128,
     QUERY_TIMEOUT_MS = 8000, /* more than the lock_timeout of sql/settings.sql */
@@ -27,6 +28,7 @@ struct loop_state {
     bool restart_checked;
     size_t limit; /* wakes for each query; starts at 1, so huge wakes cannot block the outbox */
     int64_t relay_ms, sweep_ms, subscribe_ms;
+    int64_t gather_ms; /* a notification waits until this time */
 };
 
 hm_buf hm_gateway_params(hm_gateway *self)
@@ -85,6 +87,7 @@ static bool drain_outbox(hm_gateway *self, struct loop_state *loop, hm_error *er
         !hm_gateway_send_wakes(&count, self, &loop->limit, err))
         return false;
     loop->restart_checked = true;
+    loop->gather_ms = count > 1 ? hm_monotonic_ms() + GATHER_MS : 0;
     if (count == loop->limit) {
         loop->limit = HM_MIN(loop->limit * 2, MAX_WAKES);
         loop->relay_ms = 0;
@@ -108,9 +111,9 @@ static bool run_round(hm_gateway *self, struct loop_state *loop, hm_error *err)
     if (self->postgres_failed)
         return false;
     if (notified)
-        loop->relay_ms = 0;
+        loop->relay_ms = HM_MIN(loop->relay_ms, loop->gather_ms);
     if (!hm_consumer_read_until(&round, &self->consumer, loop->relay_ms,
-                                hm_postgres_fd(self->postgres), &self->arena, err))
+                                notified ? -1 : hm_postgres_fd(self->postgres), &self->arena, err))
         return false;
     HM_EACH (batch, round.batches)
         if (!hm_gateway_apply(self, batch, err))

@@ -21,6 +21,9 @@ static const unsigned char *const migrations[] = {
     (const unsigned char[]){
 #include "escalation/sql/migrations/006_notices.inc"
         '\0' },
+    (const unsigned char[]){
+#include "escalation/sql/migrations/007_facet_claims.inc"
+        '\0' },
 };
 
 /* A function in plain SQL must follow those that it calls. */

@@ -5,9 +5,11 @@
 -- The milestone that records who ended a row, such as "resolved_by". Empty if there is no user.
 CREATE OR REPLACE FUNCTION actor_milestones(outcome text, moment timestamptz) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(jsonb_agg(jsonb_build_object('name', outcome || '_by', 'value', who,
-                                                 'created_at', iso_time(moment))), '[]')
-      FROM current_setting('hmsh.name', true) who WHERE who <> ''
+    SELECT CASE WHEN current_setting('hmsh.name', true) <> ''
+                THEN jsonb_build_array(jsonb_build_object(
+                         'name', outcome || '_by', 'value', current_setting('hmsh.name', true),
+                         'created_at', iso_time(moment)))
+                ELSE '[]' END
 $$;
 
 CREATE OR REPLACE FUNCTION actor_arg(p jsonb) RETURNS text
@@ -101,8 +103,7 @@ BEGIN
     PERFORM set_config('hmsh.name', '', true), set_config('hmsh.roles', '', true),
             set_config('hmsh.apps', '', true);
     IF params -> 'withEvents' = 'true' THEN
-        answer := jsonb_build_object('result', answer, 'events',
-            coalesce(nullif(current_setting('hmsh.events', true), ''), '[]')::jsonb);
+        answer := jsonb_build_object('result', answer, 'events', gathered_events());
     END IF;
     IF p ? 'key' THEN
         UPDATE request_keys SET result = coalesce(answer, 'null') WHERE key = p ->> 'key';

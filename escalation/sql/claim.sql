@@ -66,10 +66,9 @@ DECLARE
     candidates bigint;
     e public.hmsh_escalations;
 BEGIN
-    -- Count before locking, so that other claimants do not wait for the count.
     candidates := count_matches(selector, space, 100);
     IF candidates > 0 THEN
-        e := lock_pick(selector || jsonb_build_object('claimant', claimant), space);
+        e := lock_claimable(selector || jsonb_build_object('claimant', claimant), space);
     END IF;
     RETURN jsonb_build_object('candidatesExist', candidates)
         || CASE WHEN e.id IS NULL AND candidates > 0 THEN refused('conflict')

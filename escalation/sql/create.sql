@@ -78,13 +78,17 @@ BEGIN
     RETURN FOUND;
 END $$;
 
-CREATE OR REPLACE FUNCTION emit_created(e public.hmsh_escalations, OUT entry jsonb)
+-- Takes and returns an array of rows.
+CREATE OR REPLACE FUNCTION emit_created(entries jsonb) RETURNS jsonb
 LANGUAGE plpgsql AS $$
+DECLARE
+    assigned jsonb := jsonb_path_query_array(entries, 'strict $[*] ? (@.assigned_to != null)');
 BEGIN
-    entry := emit('created', to_jsonb(e));
-    IF e.assigned_to IS NOT NULL THEN
-        PERFORM emit('claimed', entry, '{"assigned_at_creation": true}');
+    PERFORM emit('created', entries);
+    IF assigned <> '[]' THEN
+        PERFORM emit('claimed', assigned, '{"assigned_at_creation": true}');
     END IF;
+    RETURN entries;
 END $$;
 
 CREATE OR REPLACE FUNCTION raise_key_taken(key text) RETURNS void
@@ -99,7 +103,7 @@ DECLARE
 BEGIN
     IF insert_row(e) THEN
         PERFORM record_own_key(e);
-        RETURN emit_created(e);
+        RETURN emit_created(jsonb_build_array(e)) -> 0;
     END IF;
     RETURN 'null';
 END $$;

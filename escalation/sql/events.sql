@@ -18,12 +18,12 @@ $$;
 CREATE OR REPLACE FUNCTION emit(verb text, entries jsonb, extra jsonb = '{}') RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
-    gathered jsonb := nullif(current_setting('hmsh.events', true), '');
+    gathered text := nullif(current_setting('hmsh.events', true), '');
 BEGIN
     PERFORM add_notices('escalation.' || verb, entries);
     IF gathered IS NOT NULL THEN
-        PERFORM set_config('hmsh.events',
-                           patched(gathered, jsonb_agg(event_of(verb, entry) || extra))::text, true)
+        PERFORM set_config('hmsh.events', concat(gathered,
+                           string_agg(',' || (event_of(verb, entry) || extra)::text, '')), true)
            FROM jsonb_array_elements('[]' || entries) entry;
     END IF;
     RETURN entries;
@@ -31,13 +31,19 @@ END $$;
 
 CREATE OR REPLACE FUNCTION gather_events() RETURNS text
 LANGUAGE sql AS $$
-    SELECT set_config('hmsh.events', '[]', true)
+    SELECT set_config('hmsh.events', '[null', true)
+$$;
+
+-- The setting is the beginning of a JSON array, so that adding an event parses nothing.
+CREATE OR REPLACE FUNCTION gathered_events() RETURNS jsonb
+LANGUAGE sql AS $$
+    SELECT coalesce(nullif(current_setting('hmsh.events', true), '') || ']', '[]')::jsonb - 0
 $$;
 
 CREATE OR REPLACE FUNCTION take_events(OUT events jsonb)
 LANGUAGE plpgsql AS $$
 BEGIN
-    events := current_setting('hmsh.events');
+    events := gathered_events();
     PERFORM set_config('hmsh.events', '', true);
 END $$;
 

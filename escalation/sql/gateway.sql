@@ -36,50 +36,99 @@ EXCEPTION
         e.description := SQLERRM;
 END $$;
 
-CREATE OR REPLACE FUNCTION open_wait(request jsonb, e public.hmsh_escalations, store_id text)
-RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    w waits;
+-- Records the waits of "open" requests. Returns {id: status} for those whose row is to be made.
+CREATE OR REPLACE FUNCTION record_waits(requests jsonb[], store_id text, space text,
+                                        asked public.hmsh_escalations[], OUT statuses jsonb)
+LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO waits AS known (escalation_id, store, namespace, app_id, jid, gid, address,
-                                signal_key, cause)
-    VALUES (e.id, store_id, e.namespace, e.app_id, text_arg(request, 'jid'),
-            text_arg(request, 'gid'), arg(request, 'wait', NULL, true), e.signal_key,
-            text_arg(request, 'cause'))
-    ON CONFLICT (escalation_id) DO UPDATE
-        SET app_id = excluded.app_id, jid = excluded.jid, gid = excluded.gid,
-            address = excluded.address, signal_key = excluded.signal_key, cause = excluded.cause,
-            orphaned_at = NULL
-        WHERE known.address IS NULL
-    RETURNING * INTO w;
-    IF NOT FOUND OR EXISTS (SELECT FROM public.hmsh_escalations r WHERE r.id = e.id) THEN
-        -- Redis may have lost the wait, ignored its wake, and now opened the wait again.
-        IF (lock_row(e.id, e.namespace)).status IS DISTINCT FROM 'pending' THEN
-            PERFORM resend_wake(e.id, lock_row(e.id, e.namespace));
-        END IF;
-        RETURN '{"repeated": true}';
-    END IF;
+    WITH recorded AS (
+        INSERT INTO waits AS known (escalation_id, store, namespace, app_id, jid, gid, address,
+                                    signal_key, cause)
+        SELECT (e).id, store_id, space, (e).app_id, text_arg(request, 'jid'),
+               text_arg(request, 'gid'), arg(request, 'wait', NULL, true), (e).signal_key,
+               text_arg(request, 'cause')
+          FROM (SELECT unnest(requests) AS request, unnest(asked) AS e) pairs
+        ON CONFLICT (escalation_id) DO UPDATE
+            SET app_id = excluded.app_id, jid = excluded.jid, gid = excluded.gid,
+                address = excluded.address, signal_key = excluded.signal_key,
+                cause = excluded.cause, orphaned_at = NULL
+            WHERE known.address IS NULL
+        RETURNING escalation_id, overtaken_by
+    )
+    SELECT jsonb_object_agg(escalation_id, coalesce(overtaken_by, 'pending')) INTO statuses
+      FROM recorded
+     WHERE (SELECT r.id FROM public.hmsh_escalations r WHERE r.id = escalation_id) IS NULL;
+END $$;
 
-    -- A wait that has already ended must not take the signal key from a later wait.
-    IF w.overtaken_by IS NOT NULL THEN
-        e.signal_key := NULL;
-    END IF;
-    e.created_at := clock_timestamp();
-    e.updated_at := e.created_at;
-    WHILE NOT insert_row(e) LOOP
-        UPDATE public.hmsh_escalations r SET signal_key = NULL, updated_at = clock_timestamp()
-         WHERE (r.namespace, r.app_id, r.signal_key) = (e.namespace, e.app_id, e.signal_key);
-        IF NOT FOUND THEN
-            RAISE serialization_failure USING MESSAGE = 'another transaction moved the signal key';
-        END IF;
+-- Inserts rows in order. Each takes its signal key from any earlier row.
+CREATE OR REPLACE FUNCTION insert_waited_rows(fresh public.hmsh_escalations[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    e public.hmsh_escalations;
+BEGIN
+    FOR e IN WITH inserted AS (INSERT INTO public.hmsh_escalations SELECT * FROM unnest(fresh)
+                                   ON CONFLICT DO NOTHING RETURNING id)
+             SELECT * FROM unnest(fresh) WHERE id NOT IN (SELECT id FROM inserted)
+    LOOP
+        WHILE NOT insert_row(e) LOOP
+            UPDATE public.hmsh_escalations r SET signal_key = NULL, updated_at = clock_timestamp()
+             WHERE (r.namespace, r.app_id, r.signal_key) = (e.namespace, e.app_id, e.signal_key);
+            IF NOT FOUND THEN
+                RAISE serialization_failure
+                    USING MESSAGE = 'another transaction moved the signal key';
+            END IF;
+        END LOOP;
     END LOOP;
-    PERFORM emit_created(e);
-    IF w.overtaken_by IS NOT NULL THEN
-        PERFORM end_wait(e, w.overtaken_by);
+END $$;
+
+-- Applies consecutive "open" requests, whose rows are `asked`, and returns a result for each.
+CREATE OR REPLACE FUNCTION open_waits(requests jsonb[], store_id text, space text,
+                                      asked public.hmsh_escalations[])
+RETURNS jsonb[] LANGUAGE plpgsql AS $$
+DECLARE
+    statuses jsonb;
+    status text;
+    e public.hmsh_escalations;
+    fresh public.hmsh_escalations[] := '{}';
+    overtaken public.hmsh_escalations[] := '{}';
+    results jsonb[] := '{}';
+BEGIN
+    statuses := record_waits(requests, store_id, space, asked);
+    FOREACH e IN ARRAY asked LOOP
+        status := statuses ->> e.id::text;
+        IF status IS NULL THEN
+            -- Redis may have lost the wait, ignored its wake, and now opened the wait again.
+            IF (lock_row(e.id, space)).status IS DISTINCT FROM 'pending' THEN
+                PERFORM resend_wake(e.id, lock_row(e.id, space));
+            END IF;
+            results := results || '{"repeated": true}'::jsonb;
+            CONTINUE;
+        END IF;
+        e.created_at := clock_timestamp();
+        e.updated_at := e.created_at;
+        IF status <> 'pending' THEN
+            -- A wait that has already ended must not take the signal key from a later wait.
+            e.signal_key := NULL;
+            overtaken := overtaken || e;
+        END IF;
+        fresh := fresh || e;
+        results := results || jsonb_build_object('status', status);
+    END LOOP;
+
+    PERFORM insert_waited_rows(fresh);
+    PERFORM emit_created(to_jsonb(fresh));
+    FOREACH e IN ARRAY overtaken LOOP
+        PERFORM end_wait(e, statuses ->> e.id::text);
+    END LOOP;
+    RETURN results;
+EXCEPTION WHEN SQLSTATE 'HM400' OR program_limit_exceeded OR integrity_constraint_violation
+            OR cardinality_violation THEN
+    -- One request is invalid, or repeats another. Apply them one at a time.
+    IF cardinality(requests) = 1 THEN
+        RETURN ARRAY[jsonb_build_object('error', SQLERRM)];
     END IF;
-    RETURN jsonb_build_object('status', coalesce(w.overtaken_by, 'pending'));
-EXCEPTION WHEN SQLSTATE 'HM400' OR program_limit_exceeded OR integrity_constraint_violation THEN
-    RETURN jsonb_build_object('error', SQLERRM);
+    RETURN ARRAY(SELECT (open_waits(requests[i:i], store_id, space, asked[i:i]))[1]
+                   FROM generate_subscripts(requests, 1) i);
 END $$;
 
 -- Sends the wake of an ended row again. It prefers the stored wake, which records who resolved the
@@ -148,14 +197,14 @@ BEGIN
     RETURN jsonb_build_object('erased', cardinality(ids));
 END $$;
 
+-- Applies any request but a valid "open". `e` is the result of requested_row.
 CREATE OR REPLACE FUNCTION apply_request(request jsonb, e public.hmsh_escalations, store_id text,
                                          space text)
 RETURNS jsonb LANGUAGE plpgsql AS $$
 BEGIN
     CASE text_arg(request, 'op', true)
     WHEN 'open' THEN
-        RETURN CASE WHEN e.id IS NULL THEN jsonb_build_object('error', e.description)
-                    ELSE open_wait(request, e, store_id) END;
+        RETURN jsonb_build_object('error', e.description);
     WHEN 'expire' THEN
         RETURN close_wait(id_arg(request), 'expired', store_id, space);
     WHEN 'cancel' THEN
@@ -176,6 +225,7 @@ DECLARE
     opened public.hmsh_escalations[];
     results jsonb[] := '{}';
     events jsonb[] := '{}';
+    first integer := 1;
 BEGIN
     -- A gateway that has just lost its lease may still be running this function.
     PERFORM pg_advisory_xact_lock(hashtextextended('hmsh_gateway_apply ' || store_id, 0));
@@ -187,13 +237,22 @@ BEGIN
     PERFORM FROM lock_rows(ARRAY(
         SELECT id_arg(request) FROM unnest(requests) request WHERE request ->> 'op' <> 'erase'
         UNION ALL
-        SELECT r.id FROM unnest(opened) e
-          JOIN public.hmsh_escalations r USING (namespace, app_id, signal_key)), space);
+        SELECT (SELECT r.id FROM public.hmsh_escalations r
+                 WHERE (r.namespace, r.app_id, r.signal_key) = (space, e.app_id, e.signal_key))
+          FROM unnest(opened) e), space);
 
     FOR i IN 1 .. cardinality(requests) LOOP
+        -- An assigned row ends a set, so that its "claimed" event follows its "created" event.
+        CONTINUE WHEN (opened[i]).id IS NOT NULL AND (opened[i + 1]).id IS NOT NULL
+                  AND (opened[i]).assigned_to IS NULL;
         PERFORM gather_events();
-        results := results || apply_request(requests[i], opened[i], store_id, space);
+        IF (opened[i]).id IS NULL THEN
+            results := results || apply_request(requests[i], opened[i], store_id, space);
+        ELSE
+            results := results || open_waits(requests[first:i], store_id, space, opened[first:i]);
+        END IF;
         events := events || take_events();
+        first := i + 1;
     END LOOP;
     RETURN jsonb_build_object('results', results,
                               'events', ARRAY(SELECT jsonb_array_elements(unnest(events))));

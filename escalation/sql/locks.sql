@@ -48,24 +48,23 @@ BEGIN
     RETURN optional('id', target) || optional('signalKey', key);
 END $$;
 
--- If no match is pending, picks a cancelled one, so that the caller can report "already-cancelled".
 -- page_query (read.sql) explains the "= ANY".
-CREATE OR REPLACE FUNCTION pick_by_facet(selector jsonb, space text, OUT pick uuid)
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION last_cancelled(selector jsonb, space text) RETURNS uuid
+LANGUAGE plpgsql SET enable_seqscan = on SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
-    pick := (SELECT pending_matches(selector, space, 1));
-    IF pick IS NULL AND NOT selector ? 'claimant' THEN
-        SELECT e.id INTO pick FROM public.hmsh_escalations e
-         WHERE has_facet(e, selector, space) AND e.status = ANY ('{cancelled}')
-         ORDER BY e.status, e.updated_at DESC, e.id LIMIT 1;
-    END IF;
+    RETURN (SELECT e.id FROM public.hmsh_escalations e
+             WHERE has_facet(e, selector, space) AND e.status = ANY ('{cancelled}')
+             ORDER BY e.status, e.updated_at DESC, e.id LIMIT 1);
 END $$;
 
+-- If no match is pending, picks a cancelled one, so that the caller can report "already-cancelled".
 CREATE OR REPLACE FUNCTION pick(selector jsonb, space text) RETURNS uuid
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF selector ? 'facet' THEN
-        RETURN pick_by_facet(selector, space);
+    IF selector ? 'claimant' THEN
+        RETURN (first_matches(selector, space, 1))[1];
+    ELSIF selector ? 'facet' THEN
+        RETURN coalesce((first_matches(selector, space, 1))[1], last_cancelled(selector, space));
     ELSIF selector ? 'signalKey' THEN
         RETURN (SELECT e.id FROM public.hmsh_escalations e
                  WHERE e.signal_key = selector ->> 'signalKey' AND is_visible(e, space)
@@ -105,6 +104,38 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION lock_pick(selector jsonb, space text) RETURNS public.hmsh_escalations
-LANGUAGE sql AS $$
-    SELECT lock_row((lock_picks(space, selector))[1], space)
-$$;
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF selector ? 'id' THEN
+        RETURN lock_row((selector ->> 'id')::uuid, space);
+    END IF;
+    RETURN lock_row((lock_picks(space, selector))[1], space);
+END $$;
+
+-- Locks the first match that the selector's claimant may claim and that no other transaction has
+-- locked, so claimants do not wait for each other. If there is none, it waits as lock_pick does.
+CREATE OR REPLACE FUNCTION lock_claimable(selector jsonb, space text, OUT e public.hmsh_escalations)
+LANGUAGE plpgsql AS $$
+DECLARE
+    roles text[] := texts_arg(selector, 'roles');
+    candidates uuid[];
+    moment timestamptz;
+BEGIN
+    -- One claimant's calls take turns, so that a repeated call finds the row of the first.
+    PERFORM pg_advisory_xact_lock(hashtextextended(concat(space, selector), 0));
+    candidates := first_matches(selector, space, 32);
+    moment := clock_timestamp();
+    BEGIN
+        -- A candidate may have changed. The coalesce leaves the planner no index but the id's.
+        SELECT free.* INTO STRICT e FROM unnest(candidates) candidate, LATERAL (
+            SELECT * FROM public.hmsh_escalations r
+             WHERE r.id = candidate
+               AND coalesce(may_claim(r, selector ->> 'claimant', moment) AND in_roles(r, roles)
+                            AND r.metadata @> (selector -> 'facet') AND is_visible(r, space), false)
+               FOR UPDATE SKIP LOCKED) free LIMIT 1;
+        RETURN;
+    EXCEPTION WHEN no_data_found THEN
+        NULL; -- the rollback has released any row that was locked, and then found to be taken
+    END;
+    e := lock_pick(selector, space);
+END $$;

@@ -6,16 +6,19 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT roles IS NULL OR e.role = ANY (roles)
 $$;
 
--- Whether a row is in the namespace and in the user's roles and apps (as_user.sql). Every operation
--- checks this. The planner assumes that IS NOT NULL is nearly always true, so those checks change
--- no plan.
+-- The 'roles' or the 'apps' to which the user is confined (as_user.sql), or NULL for all.
+CREATE OR REPLACE FUNCTION user_scope(kind text) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT nullif(current_setting('hmsh.' || kind, true), '')::text[]
+$$;
+
+-- Whether a row is in the namespace and in the user's roles and apps. Every operation checks this.
+-- The planner assumes that IS NOT NULL is nearly always true, so those checks change no plan.
 CREATE OR REPLACE FUNCTION is_visible(e public.hmsh_escalations, space text) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT (space IS NULL OR e.namespace = space)
-       AND nullif(in_roles(e, nullif(current_setting('hmsh.roles', true), '')::text[]), false)
-           IS NOT NULL
-       AND nullif(coalesce(e.app_id = ANY (nullif(current_setting('hmsh.apps', true), '')::text[]),
-                           true), false) IS NOT NULL
+       AND nullif(in_roles(e, user_scope('roles')), false) IS NOT NULL
+       AND nullif(coalesce(e.app_id = ANY (user_scope('apps')), true), false) IS NOT NULL
 $$;
 
 CREATE OR REPLACE FUNCTION is_claimed(e public.hmsh_escalations, moment timestamptz) RETURNS boolean
@@ -54,16 +57,20 @@ LANGUAGE sql AS $$
                 WHEN is_claimed_by_other(e, asserted) THEN 'claimed-by-other' END
 $$;
 
+-- The next two are not plain SQL, which cannot be inlined if it uses a costly argument twice, and is
+-- then planned again in each transaction.
 CREATE OR REPLACE FUNCTION patched(object jsonb, patch jsonb) RETURNS jsonb
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(object || patch, object, patch)
-$$;
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN coalesce(object || patch, object, patch);
+END $$;
 
 -- {name: value}, or {} if the value is NULL.
 CREATE OR REPLACE FUNCTION optional(name text, value anyelement) RETURNS jsonb
-LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN value IS NULL THEN '{}' ELSE jsonb_build_object(name, value) END
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN CASE WHEN value IS NULL THEN '{}' ELSE jsonb_build_object(name, value) END;
+END $$;
 
 CREATE OR REPLACE FUNCTION row_or_null(e public.hmsh_escalations) RETURNS jsonb
 LANGUAGE sql STABLE AS $$

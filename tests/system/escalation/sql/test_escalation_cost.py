@@ -2,8 +2,8 @@
 
 import random
 
-from escalation_backlog import BY_URGENCY, CALLS, fill
-from database import Database
+from escalation_backlog import BY_URGENCY, CALLS, PENDING, WAKES, fill
+from database import Database, new_id, open_request
 
 CONFIG = "postgres = {};"
 
@@ -76,6 +76,43 @@ def test_a_pick_follows_every_change_to_a_row(db):
     db.op("resolve", id=first)
     db.sql("DELETE FROM hmsh_escalations WHERE status = 'pending'")
     assert db.sql("SELECT count(*) FROM hmsh_internal.facets") == "0"
+
+
+def test_a_pick_follows_every_change_to_a_claim_and_counts_only_what_matches(db):
+    def claim(who, **scope):
+        result = db.op("on_behalf", function="hmsh_claim_by_metadata", name=who, **scope,
+                       params={"key": "k", "value": True})
+        return result.get("entry", {}).get("id"), result["candidatesExist"]
+
+    for other in [True], {"deep": True}, [None], "true":
+        db.create(priority=0, metadata={"k": other})
+    first = db.create(priority=1, appId="x", assignee="a", durationMinutes=9, metadata={"k": True})
+    second = db.create(priority=2, appId="y", role="", metadata={"k": True})
+    assert claim("b", apps=["x"]) == (None, 1) and claim("a") == (first, 2)
+    assert claim("b", roles=[""]) == (second, 1) and claim("c") == (None, 2)
+    db.op("release", id=second)
+    assert claim("c") == (second, 2)
+    db.op("claim", id=first, assignee="a", durationMinutes=0)
+    assert claim("d") == (first, 2)
+    db.sql("TRUNCATE hmsh_escalations")
+    assert claim("d") == (None, 0)
+
+
+def test_plans_that_were_made_on_empty_tables_read_few_rows_of_full_ones(db):
+    def costs():
+        rows = [new_id(), new_id()]
+        db.apply(open_request(rows[0], {"signalKey": rows[0], "metadata": {"all": 1}}))
+        opening = open_request(rows[1], {"signalKey": rows[1], "metadata": {"all": 1}})
+        return [reads(db, *call) for call in (
+            ("gateway_apply", {"store": "s", "namespace": "n", "requests": [opening]}),
+            ("resolve", {"id": rows[0]}), ("claim", {"id": rows[0]}),
+            ("gateway_sent", {"ids": [1, 2]}), CALLS["the gateway's next wakes"],
+            CALLS["claim, a facet of all rows"])]
+
+    costs()
+    for statement in PENDING, WAKES:
+        db.sql(statement.format(count=3000))
+    assert max(costs()) < 1000
 
 
 def test_the_types_are_those_of_the_rows_that_the_caller_sees(db):

@@ -179,6 +179,18 @@ def test_a_claim_waits_for_a_row_that_is_being_written(db):
     assert sorted(session.result()["isExtension"] for session in (by_id, by_facet)) == [False, True]
 
 
+def test_a_claim_by_facet_passes_a_row_that_another_is_claiming(db):
+    first, second = (db.create(priority=n, metadata={"k": 1}) for n in (1, 2))
+    other, repeat = db.session(), db.session()
+    db.sql("BEGIN")
+    assert db.op("claimByMetadata", key="k", value=1, assignee="a")["entry"]["id"] == first
+    repeat.start("claimByMetadata", key="k", value=1, assignee="a")
+    db.await_blocked()
+    assert other.op("claimByMetadata", key="k", value=1, assignee="b")["entry"]["id"] == second
+    db.sql("COMMIT")
+    assert repeat.result()["entry"]["id"] == first
+
+
 def test_a_selector_whose_pick_is_taken_lets_go_of_it_and_moves_on(db):
     first, second = (db.create(priority=n, metadata={"k": 1}) for n in (1, 2))
     claimant, holder = db.session(), db.session()
