@@ -88,10 +88,6 @@ tests_bench_worker_LDADD = libcore.la
 noinst_PROGRAMS += tests/bench/http_worker
 tests_bench_http_worker_LDADD = libremote.la libcore.la
 
-# The worker of tests/bench/workflows and tests/bench/steps.
-noinst_PROGRAMS += tests/bench/workflow_worker
-tests_bench_workflow_worker_LDADD = libcore.la
-
 # `make check` keeps the fuzz targets compiling. Only tests/fuzz/run links them, with libFuzzer.
 check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = tests/fuzz/control.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h \

@@ -54,9 +54,7 @@ typedef struct call {
     hm_worker *worker;
     hm_delivery *delivery;
     hm_arena *arena;
-    hm_reply_status status;
-    int code;
-    hm_value data;
+    hm_worker_reply reply;
 } call;
 
 static const char *copy_text(hm_worker *worker, const char *text)
@@ -181,9 +179,9 @@ void hm_task_fail(hm_task *task, int code, const char *fmt, ...)
     if (vasprintf(&message, fmt, args) < 0)
         abort();
     va_end(args);
-    current->status = HM_REPLY_ERROR;
-    current->code = code;
-    current->data = hm_string(hm_arena_copy(current->arena, hm_str_of(message)));
+    current->reply.status = HM_REPLY_ERROR;
+    current->reply.code = code;
+    current->reply.data = hm_string(hm_arena_copy(current->arena, hm_str_of(message)));
     free(message);
 }
 
@@ -191,9 +189,9 @@ void hm_task_fail_with(hm_task *task, const hm_failure *failure)
 {
     call *current = (call *)task;
 
-    current->status = HM_REPLY_ERROR;
-    current->code = 0; /* the one in the data */
-    current->data = hm_failure_object(current->arena, failure, HM_FAILED);
+    current->reply.status = HM_REPLY_ERROR;
+    current->reply.code = 0; /* the one in the data */
+    current->reply.data = hm_failure_object(current->arena, failure, HM_FAILED);
 }
 
 void hm_task_reply(hm_task *task, const char *data, const hm_reply_options *options)
@@ -203,12 +201,12 @@ void hm_task_reply(hm_task *task, const char *data, const hm_reply_options *opti
     hm_error err;
 
     hm_options_read(&given, sizeof given, options);
-    current->code = given.code;
-    current->data = hm_undefined();
-    if (!hm_reply_status_parse(&current->status, hm_str_of(given.status)))
+    current->reply.code = given.code;
+    current->reply.data = hm_undefined();
+    if (!hm_reply_status_parse(&current->reply.status, hm_str_of(given.status)))
         hm_task_fail(task, HM_FAILED, "the status \"%s\" is not success, pending or error",
                      given.status);
-    else if (data && !hm_json_parse(&current->data, hm_str_of(data), current->arena, &err))
+    else if (data && !hm_json_parse(&current->reply.data, hm_str_of(data), current->arena, &err))
         hm_task_fail(task, HM_FAILED, "the result is not JSON: %s", err.message);
 }
 
@@ -321,11 +319,14 @@ static void run_handler(hm_worker *worker, hm_delivery *delivery, hm_arena *aren
     if (to->workflow) {
         run_workflow(&current, &worker->runs, to->workflow, limit);
     } else {
+        hm_continuation *waiting = hm_continuations_take(worker->runs.continuations, delivery);
+
         hm_native_runs_release_exclusive(&worker->runs);
         to->handler(&current.task, to->context);
+        hm_continuations_finish(worker->runs.continuations, waiting, &current.reply, arena);
     }
     pthread_mutex_lock(&worker->lock);
-    hm_intake_reply(worker->intake, delivery, current.status, current.code, current.data);
+    hm_intake_reply(worker->intake, delivery, current.reply);
     hm_arena_reset(arena);
 }
 

@@ -42,6 +42,7 @@ libcore_la_SOURCES += \
 	worker/intake/store_replies.c \
 	worker/intake/transport.h \
 	worker/workflow/api.c \
+	worker/workflow/continuations.c worker/workflow/continuations.h \
 	worker/workflow/errors.c worker/workflow/errors.h \
 	worker/workflow/flow.h \
 	worker/workflow/history_cache.c worker/workflow/history_cache.h \

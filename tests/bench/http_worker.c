@@ -9,7 +9,7 @@ static void step(hm_intake *intake, hm_delivery *task, hm_arena *arena)
 
     hm_value data = hm_object_copy(arena, hm_json_read(task->data, arena));
     hm_set(arena, data, "n", hm_number((double)hm_as_int(hm_get(data, "n"), 0) + 1));
-    hm_intake_reply(intake, task, HM_REPLY_SUCCESS, 0, data);
+    hm_intake_reply(intake, task, (hm_worker_reply){ HM_REPLY_SUCCESS, .data = data });
 }
 
 static void print_notice(hm_level level, const char *message, void *context)

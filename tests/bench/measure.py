@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Redis, System, descendants, program
+from history_rig import WITH_HISTORY
 
 HERE = Path(__file__).resolve().parent
 IN_FLIGHT = 256
@@ -26,6 +27,7 @@ class Settings:
     warmup: int  # a peer's JIT compiler needs the warm-up
     engines: int | None
     crowd: int
+    history: bool = False  # whether Postgres runs, as it does by default
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
@@ -68,6 +70,12 @@ def dataset_bytes(redis: Redis) -> int:
     return int(info["used_memory"]) - int(info["mem_clients_normal"]) - int(info["mem_aof_buffer"])
 
 
+def ended_in_redis(system: System) -> int:
+    """Counts the chain3 jobs that have ended, and have not yet moved to Postgres."""
+    redis = system.redis()
+    return sum(redis.call("ZCARD", key) for key in redis.call("KEYS", "*:jobs:chain3:done:*"))
+
+
 def our_pids(system: System) -> list[int]:
     """The supervisor and its roles, without the servers."""
     return [system.supervisor.pid,
@@ -81,14 +89,16 @@ def apps_setting(*apps: str) -> str:
 @contextmanager
 def running(args: Settings, *apps: str, more: str = "") -> Iterator[System]:
     config = apps_setting(*apps) + more + f'redis = {{ fsync = "{args.fsync}"; }};\n'
+    if args.history:
+        config += WITH_HISTORY
     if args.engines:
         config += f"engine = {{ processes = {args.engines}; }};\n"
     with closing(System(config)) as system:
         yield system.start()
 
 
-def start_worker(system: System, app: str) -> int:
-    return system.spawn(program("tests/bench/worker"), system.conf, app).pid
+def start_worker(system: System, app: str, *topics: str) -> int:
+    return system.spawn(program("tests/bench/worker"), system.conf, app, *topics).pid
 
 
 def drive(system: System, app: str, added: int, seconds: int, in_flight: int, rate: int = 0,

@@ -4,9 +4,10 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import release
+from competitors import PEERS
 from harness import Json
 from measure import Figures
-from packages import PACKAGES
 
 
 class Trial(NamedTuple):
@@ -56,7 +57,7 @@ class Medians:
         """Returns the figures of the peers that are at least as durable, lowest first."""
         return sorted(row[figure] for row in self.results
                       if row["workload"] == workload and row["fsync"] in (self.fsync, "always")
-                      and row["contender"] not in ("hotmesh", "floor", *PACKAGES))
+                      and row["contender"] in PEERS)
 
     def against(self, contender: str, workload: str, figure: str) -> float:
         return self.of(workload, figure) / self.of(workload, figure, contender)
@@ -67,31 +68,42 @@ class Target(NamedTuple):
     bound: str  # "at least" or "at most"
     limit: float
     value: Callable[[Medians], float]
-    synced_too: bool = False
 
 
 RATE = "jobs_per_s"
+
+
+def package_targets(package: str, times: float) -> list[Target]:
+    return [Target(f"{package}'s chain3, times Restate", "at least", times,
+                   lambda m: m.of("chain3", RATE, package) / m.of("chain3", RATE, "restate")),
+            Target(f"{package}'s 2,000 steps, times 200", "at most", 15,
+                   lambda m: m.of("long", "ratio", package))]
+
+
 TARGETS = [
-    Target("chain3, times the fastest peer", "at least", 6,
-           lambda m: m.of("chain3", RATE) / m.peers("chain3", RATE)[-1], True),
+    Target("chain3, times the fastest peer", "at least", 8,
+           lambda m: m.of("chain3", RATE) / m.peers("chain3", RATE)[-1]),
+    Target("the same on default settings", "at least", 5.5,
+           lambda m: m.of("chain3", RATE, "defaults") / m.peers("chain3", RATE)[-1]),
     Target("chain3, times upstream", "at least", 30,
            lambda m: m.against("upstream", "chain3", RATE)),
     Target("batch, times the fastest peer", "at least", 4,
-           lambda m: m.of("batch", RATE) / m.peers("chain3", RATE)[-1], True),
-    Target("Redis's CPU, times the floor's", "at most", 1.75,
-           lambda m: m.against("floor", "chain3", "redis_us_per_job"), True),
-    Target("Node's chain3, times Restate", "at least", 2,
-           lambda m: m.of("chain3", RATE, "node") / m.of("chain3", RATE, "restate"), True),
-    Target("Node's 2,000 steps, times 200", "at most", 15,
-           lambda m: m.of("long", "ratio", "node"), True),
-    Target("Python's chain3, times Restate", "at least", 1,
-           lambda m: m.of("chain3", RATE, "python") / m.of("chain3", RATE, "restate"), True),
-    Target("Python's 2,000 steps, times 200", "at most", 15,
-           lambda m: m.of("long", "ratio", "python"), True),
+           lambda m: m.of("batch", RATE) / m.peers("chain3", RATE)[-1]),
+    Target("Redis's CPU, times the floor's", "at most", 1.3,
+           lambda m: m.against("floor", "chain3", "redis_us_per_job")),
+    Target("the same, a cluster to a server", "at most", 1.4, lambda m: m.of("cluster", "ratio")),
+    Target("a C function, times chain3", "at least", 0.75,
+           lambda m: m.of("function3", RATE) / m.of("chain3", RATE)),
+    *package_targets("node", 3),
+    *package_targets("python", 1.5),
+    Target("escalations, times 0.1.0", "at least", 5,
+           lambda m: m.against(release.NAME, "escalations", "both_per_s")),
+    Target("claims, times 0.1.0", "at least", 10,
+           lambda m: m.against(release.NAME, "claims", "claims_per_s")),
     Target("p50, times the best peer's", "at most", 1,
-           lambda m: m.of("latency", "p50_ms") / m.peers("latency", "p50_ms")[0], True),
+           lambda m: m.of("latency", "p50_ms") / m.peers("latency", "p50_ms")[0]),
     Target("p99, times the best peer's", "at most", 1,
-           lambda m: m.of("latency", "p99_ms") / m.peers("latency", "p99_ms")[0], True),
+           lambda m: m.of("latency", "p99_ms") / m.peers("latency", "p99_ms")[0]),
     Target("p50, times BullMQ's", "at most", 0.5,
            lambda m: m.against("bullmq", "latency", "p50_ms")),
     Target("fanout10, times upstream", "at least", 30,
@@ -117,7 +129,7 @@ TARGETS = [
 def verdicts(results: list[Json]) -> Iterator[str]:
     """Says whether each target is met, if its figures were measured."""
     for target in TARGETS:
-        for fsync in ("everysec", "always")[:1 + target.synced_too]:
+        for fsync in ("everysec", "always"):
             try:
                 value = target.value(Medians(results, fsync))
             except LookupError:

@@ -7,37 +7,55 @@ import time
 from contextlib import closing
 
 from harness import System, program
+from history_rig import history
 from measure import (HERE, IN_FLIGHT, PAD, Figures, Settings, apps_setting, children_cpu_seconds,
-                     cpu_seconds, drive, our_pids, running, start_worker, write_inputs)
+                     cpu_seconds, drive, ended_in_redis, family_cpu_seconds, our_pids, running,
+                     start_worker, write_inputs)
+from workflow_rig import wait_registered
 
 
-def _throughput(args: Settings, app: str, added: int, fan: int) -> Figures:
-    with running(args, app) as system:
-        groups = {"redis": system.pids("redis"), "engines": system.pids("engine"),
-                  "worker": [start_worker(system, app)]}
-        groups["others"] = [pid for pid in our_pids(system) if pid not in groups["engines"]]
-        drive(system, app, added, 1, IN_FLIGHT, fan=fan)
+def _throughput(system: System, app: str, workers: list[int], seconds: int, added: int = 3,
+                fan: int = 0) -> Figures:
+    groups = {"redis": system.pids("redis"), "engines": system.pids("engine"), "workers": workers}
+    groups["others"] = [pid for pid in our_pids(system) if pid not in groups["engines"]]
+    postgres = system.pids("postgres")
+    drive(system, app, added, 2 if postgres else 1, IN_FLIGHT, fan=fan)
 
-        def spent() -> Figures:
-            return {"client": children_cpu_seconds(),
-                    **{name: cpu_seconds(pids) for name, pids in groups.items()}}
+    def spent() -> Figures:
+        return {"client": children_cpu_seconds(),
+                **{name: cpu_seconds(pids) for name, pids in groups.items()},
+                **{"postgres": family_cpu_seconds(pid) for pid in postgres}}
 
-        before = spent()
-        run = drive(system, app, added, args.seconds, IN_FLIGHT, fan=fan)
-        each = {name: (cpu - before[name]) / run["jobs"] * 1e6 for name, cpu in spent().items()}
+    before = spent()
+    run = drive(system, app, added, seconds, IN_FLIGHT, fan=fan)
+    each = {name: (cpu - before[name]) / run["jobs"] * 1e6 for name, cpu in spent().items()}
     return {"jobs_per_s": run["jobs"] / run["seconds"], "cpu_us_per_job": sum(each.values()),
-            "redis_us_per_job": each.pop("redis"), "our_us_per_job": sum(each.values()),
             **{f"{name}_us_per_job": us for name, us in each.items()}}
 
 
 def chain3(args: Settings) -> Figures:
     """three worker steps in a row, 256 jobs in flight: jobs a second, and CPU time for each"""
-    return _throughput(args, "chain3", 3, 0)
+    # Jobs leave Redis after 1 s instead of 30 s, so that a short run pays for that too.
+    with running(args, "chain3", more=history(after="1s") if args.history else "") as system:
+        figures = _throughput(system, "chain3", [start_worker(system, "chain3")], args.seconds)
+        assert not args.history or ended_in_redis(system) < 3 * figures["jobs_per_s"], \
+            "history did not keep up"
+    return figures
+
+
+def function3(args: Settings) -> Figures:
+    """the same for a C function of three activities, in one worker with them"""
+    with running(args) as system:
+        worker = start_worker(system, "function3", "function3.run", "bench.step")
+        wait_registered(system.app("function3"), "function3.run")
+        return _throughput(system, "function3", [worker], args.seconds)
 
 
 def fanout10(args: Settings) -> Figures:
     """the same for ten worker steps side by side"""
-    return _throughput(args, "fanout10", 1, 10)
+    with running(args, "fanout10") as system:
+        return _throughput(system, "fanout10", [start_worker(system, "fanout10")], args.seconds,
+                           added=1, fan=10)
 
 
 def batch(args: Settings) -> Figures:

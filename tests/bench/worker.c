@@ -1,4 +1,7 @@
-/* The benchmarks' worker: it turns {n, pad} into {n: n + 1, pad}, by default on bench.step. */
+/*
+ * The benchmarks' worker. It serves the workflows below that it is given by name. On any other
+ * topic, by default bench.step, it turns {n, pad} into {n: n + 1, pad}.
+ */
 #include "common/json/json.h"
 
 #include <hotmesh.h>
@@ -19,6 +22,35 @@ static void step(hm_task *task, void *context)
     hm_task_reply(task, hm_json_text(arena, data).ptr, NULL);
 }
 
+static bool chain(const char **result, hm_flow *flow, const char *input, int steps, hm_error *err)
+{
+    *result = input;
+    while (steps--)
+        if (!hm_flow_await(result, hm_flow_activity(flow, "bench.step", *result, NULL), err))
+            return false;
+    return true;
+}
+
+static bool three(const char **result, hm_flow *flow, const char *input, hm_error *err)
+{
+    return chain(result, flow, input, 3, err);
+}
+
+static bool counted(const char **result, hm_flow *flow, const char *input, hm_error *err)
+{
+    return chain(result, flow, input, (int)hm_json_number(input, "steps"), err);
+}
+
+static void serve(const char *topic, hm_arena *arena)
+{
+    if (strcmp(topic, "function3.run") == 0)
+        hm_worker_workflow(worker, topic, three);
+    else if (strcmp(topic, "counted") == 0)
+        hm_worker_workflow(worker, topic, counted);
+    else
+        hm_worker_handle(worker, topic, step, arena);
+}
+
 static void stop(int number)
 {
     (void)number;
@@ -37,7 +69,7 @@ int main(int argc, char **argv)
     if (ok) {
         signal(SIGTERM, stop);
         for (int i = 3; i < HM_MAX(argc, 4); i++)
-            hm_worker_handle(worker, i < argc ? argv[i] : "bench.step", step, &arena);
+            serve(i < argc ? argv[i] : "bench.step", &arena);
         ok = hm_worker_run(worker, &err);
         signal(SIGTERM, SIG_IGN);
         hm_worker_close(worker);

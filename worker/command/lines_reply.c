@@ -56,6 +56,6 @@ void hm_lines_finish(hm_runner *runner, hm_delivery *task, hm_value reply)
         hm_log_job(HM_WARN, task->address.jid, "%s", err.message);
         hm_intake_fail(runner->intake, task, &err);
     } else {
-        hm_intake_reply(runner->intake, task, parsed.status, parsed.code, parsed.data);
+        hm_intake_reply(runner->intake, task, parsed);
     }
 }

@@ -140,11 +140,14 @@ static void finish_task(hm_runner *runner, const hm_subprocess *child)
     if (was_stopped(runner, child) || died_of_withdrawal(child))
         hm_intake_give_back(runner->intake, task, HM_BLAME_NEVER);
     else if (child->status != 0 && child->output_dropped <= HM_OUTPUT_EXCESS)
-        hm_intake_reply(runner->intake, task, HM_REPLY_ERROR, 0, error_of(runner, child, result));
+        hm_intake_reply(
+            runner->intake, task,
+            (hm_worker_reply){ HM_REPLY_ERROR, .data = error_of(runner, child, result) });
     else if (!readable)
         hm_intake_fail(runner->intake, task, &err);
     else
-        hm_intake_reply(runner->intake, task, HM_REPLY_SUCCESS, 0, result);
+        hm_intake_reply(runner->intake, task,
+                        (hm_worker_reply){ HM_REPLY_SUCCESS, .data = result });
 }
 
 static void watch(hm_runner *runner, hm_subprocess *child)

@@ -20,13 +20,17 @@ static hm_str copy_text(char **next, hm_str text)
 static claimed_task *new_claimed_task(hm_intake *in, hm_str id, hm_str message,
                                       const hm_task_message *parsed)
 {
+    hm_value offer = hm_get(parsed->metadata, "continuation");
     claimed_task fields = {
         .delivery = { .intake = in,
                       .address = parsed->address,
                       .attempt = (int)HM_MIN(HM_MAX(parsed->address.attempt, 0), INT_MAX - 1) + 1,
                       .key = parsed->key,
                       .traceparent = hm_as_str(hm_get(parsed->metadata, "traceparent")),
-                      .tracestate = hm_as_str(hm_get(parsed->metadata, "tracestate")) },
+                      .tracestate = hm_as_str(hm_get(parsed->metadata, "tracestate")),
+                      .continuation = { hm_as_str(hm_get(offer, "id")),
+                                        hm_as_int(hm_get(offer, "order"), 0),
+                                        hm_as_int(hm_get(offer, "at"), 0) } },
         .id = id,
         .message = message,
         .guid = hm_as_str(hm_get(parsed->metadata, "guid")),
@@ -62,6 +66,7 @@ static claimed_task *new_claimed_task(hm_intake *in, hm_str id, hm_str message,
                         &address->aid,
                         &fields.delivery.traceparent,
                         &fields.delivery.tracestate,
+                        &fields.delivery.continuation.id,
                         &fields.delivery.reply_token };
     size_t size = sizeof fields;
     for (size_t i = 0; i < HM_COUNT(texts); i++)

@@ -35,38 +35,34 @@ void hm_intake_too_big(const hm_intake *intake, size_t size, bool whole, hm_erro
     hm_reply_too_big(&intake->store.settings.limits, size, whole, why);
 }
 
-static void finish_with(hm_intake *in, claimed_task *task, hm_worker_reply reply)
+void hm_intake_reply(hm_intake *intake, hm_delivery *delivery, hm_worker_reply reply)
 {
-    const hm_limits *limits = &in->store.settings.limits;
+    claimed_task *task = (claimed_task *)delivery;
+    const hm_limits *limits = &intake->store.settings.limits;
     hm_replied_task replied = { &task->delivery.address,
                                 task->gid,
                                 task->guid,
                                 task->began_ms,
                                 task->delivery.withdrawn,
-                                in->transport->replies_are_lines ? task->id : HM_NO_STR };
+                                intake->transport->replies_are_lines ? task->id : HM_NO_STR };
     hm_error why;
 
-    hm_arena_reset(&in->parsing);
-    while (!hm_reply_write(&in->text, &reply, &replied, limits, &in->parsing, &why))
+    hm_arena_reset(&intake->parsing);
+    while (!hm_reply_write(&intake->text, &reply, &replied, limits, &intake->parsing, &why))
         reply = hm_reply_failure(&why);
     if (replied.withdrawn)
         task->id = HM_NO_ENTRY;
     if (!replied.withdrawn || task->compensable) {
-        task->reply = hm_arena_copy(&in->reply_memory, hm_buf_str(&in->text));
-        hm_counts_add(&in->topics.items[task->delivery.topic].counts, reply.code, &in->memory);
+        task->reply = hm_arena_copy(&intake->reply_memory, hm_buf_str(&intake->text));
+        hm_counts_add(&intake->topics.items[task->delivery.topic].counts, reply.code,
+                      &intake->memory);
     }
-    finish_running(in, task);
-}
-
-void hm_intake_reply(hm_intake *intake, hm_delivery *delivery, hm_reply_status status, int code,
-                     hm_value data)
-{
-    finish_with(intake, (claimed_task *)delivery, (hm_worker_reply){ status, code, .data = data });
+    finish_running(intake, task);
 }
 
 void hm_intake_fail(hm_intake *intake, hm_delivery *delivery, const hm_error *why)
 {
-    finish_with(intake, (claimed_task *)delivery, hm_reply_failure(why));
+    hm_intake_reply(intake, delivery, hm_reply_failure(why));
 }
 
 void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blame)
@@ -85,7 +81,7 @@ void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blam
 void hm_intake_put_back(hm_intake *intake, hm_delivery *delivery)
 {
     if (delivery->withdrawn)
-        finish_with(intake, (claimed_task *)delivery, hm_reply_unstarted());
+        hm_intake_reply(intake, delivery, hm_reply_unstarted());
     else
         hm_intake_give_back(intake, delivery, HM_BLAME_NEVER);
 }

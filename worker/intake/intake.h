@@ -44,6 +44,10 @@ typedef struct hm_delivery {
     int attempt;        /* counts from 1 */
     hm_str checkpoint;  /* JSON: the latest progress of an earlier attempt or delivery; or none */
     hm_str reply_token; /* empty unless the setup asks for it */
+    struct {
+        hm_str id; /* empty unless the task's function has made an offer */
+        int64_t order, at_ms;
+    } continuation;
 
     /*
      * Set when the task's run has timed out or was cancelled. The caller must still finish the
@@ -86,11 +90,9 @@ hm_str hm_delivery_metadata(const hm_delivery *delivery, hm_arena *arena);
  *     hm_intake_give_back   it was stopped, and returns to the queue
  *     hm_intake_put_back    it never started, and returns to the queue
  *
- * With a `code` of 0, an error uses the code in its data and another status uses its default code.
  * An error over the limits is cut, and other data is replaced by error 413.
  */
-void hm_intake_reply(hm_intake *intake, hm_delivery *delivery, hm_reply_status status, int code,
-                     hm_value data);
+void hm_intake_reply(hm_intake *intake, hm_delivery *delivery, hm_worker_reply reply);
 void hm_intake_fail(hm_intake *intake, hm_delivery *delivery, const hm_error *why);
 void hm_intake_give_back(hm_intake *intake, hm_delivery *delivery, hm_blame blame);
 void hm_intake_put_back(hm_intake *intake, hm_delivery *delivery);

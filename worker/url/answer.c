@@ -128,16 +128,17 @@ void hm_url_call_reply(const hm_url_call *call, CURLcode result, hm_arena *arena
     /* An endpoint that refuses a request may close the connection before it has read the body. */
     curl_easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &status);
     if (status / 100 > 2 || (result == CURLE_OK && status / 100 != 2)) {
-        hm_intake_reply(task->intake, task, HM_REPLY_ERROR, (int)status,
-                        error_of(call, (int)status, arena));
+        hm_intake_reply(task->intake, task,
+                        (hm_worker_reply){ HM_REPLY_ERROR, (int)status,
+                                           .data = error_of(call, (int)status, arena) });
     } else if (result != CURLE_OK && !call->too_big) {
         hm_url_call_failure(&why, call, result, arena);
         hm_intake_fail(task->intake, task, &why);
     } else if (status == ACCEPTED && call->target->config->async) {
         read_result(&data, call, arena, &why); /* the reply that counts comes later */
-        hm_intake_reply(task->intake, task, HM_REPLY_PENDING, 0, data);
+        hm_intake_reply(task->intake, task, (hm_worker_reply){ HM_REPLY_PENDING, .data = data });
     } else if (read_result(&data, call, arena, &why)) {
-        hm_intake_reply(task->intake, task, HM_REPLY_SUCCESS, 0, data);
+        hm_intake_reply(task->intake, task, (hm_worker_reply){ HM_REPLY_SUCCESS, .data = data });
     } else {
         hm_intake_fail(task->intake, task, &why);
     }

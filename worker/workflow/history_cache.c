@@ -9,7 +9,6 @@ enum {
     KEPT_BYTES = 32 * 1024 * 1024, /* the whole cache is emptied above this size */
     KEPT_MS = 30000, /* and at this interval, because a job may have ended on another worker */
     HISTORY_OVERHEAD = 4096,
-    LONG_STEPS = 32, /* a shorter history is replayed for each task */
     FIRST_FETCH = 8, /* steps to read, besides twice as many as are known to be missing */
 };
 
@@ -247,7 +246,7 @@ bool hm_history_cache_begin(hm_replay **out, hm_history_cache *cache, const hm_d
     }
     h->rewritten = false;
     run.steps = h->steps.items;
-    if (run.count >= LONG_STEPS) {
+    if (run.count >= HM_LONG_HISTORY) {
         arena = &h->replay_memory;
         run.jid = hm_arena_copy(arena, run.jid);
         run.gid = hm_arena_copy(arena, run.gid);

@@ -76,20 +76,11 @@ static bool any(size_t *first, hm_step **steps, size_t count, hm_error *err)
     return false;
 }
 
-static hm_str call_function(hm_replay *replay, hm_flow_fn *function)
-{
-    hm_value result;
-    hm_error err;
-    bool ok = hm_flow_call(&result, &replay->flow, function, hm_replay_input(replay), &err);
-
-    return hm_replay_finish(replay, result, ok ? NULL : &err);
-}
-
 static void run_coroutine(void *context)
 {
     native_run *run = context;
 
-    run->reply = call_function(run->replay, run->function);
+    run->reply = hm_replay_run(run->replay, run->function);
 }
 
 /* Outside it */
@@ -192,7 +183,8 @@ bool hm_native_runs_serve(hm_str *reply, hm_native_runs *runs, hm_flow_fn *funct
             return false;
         run = begin_run(runs, replay, function);
         if (!run) {
-            *reply = hm_arena_copy(arena, call_function(replay, function));
+            *reply = hm_arena_copy(arena,
+                                   hm_continuations_replay(runs->continuations, replay, function));
             hm_history_cache_end(replay);
             return true;
         }
@@ -203,11 +195,12 @@ bool hm_native_runs_serve(hm_str *reply, hm_native_runs *runs, hm_flow_fn *funct
 
 void hm_native_runs_open(hm_native_runs *runs, const hm_intake_setup *setup)
 {
-    *runs = (hm_native_runs){ hm_history_cache_new(setup),
+    *runs = (hm_native_runs){ hm_history_cache_new(setup), hm_continuations_new(setup),
                               .kept = { HM_MOST_KEPT_RUNS, .release = release } };
 }
 
 void hm_native_runs_close(hm_native_runs *runs)
 {
     hm_history_cache_free(runs->cache);
+    hm_continuations_free(runs->continuations);
 }

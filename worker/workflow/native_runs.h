@@ -12,10 +12,12 @@
 #ifndef HM_WORKER_WORKFLOW_NATIVE_RUNS_H
 #define HM_WORKER_WORKFLOW_NATIVE_RUNS_H
 
+#include "worker/workflow/continuations.h"
 #include "worker/workflow/kept_runs.h"
 
 typedef struct hm_native_runs {
     hm_history_cache *cache;
+    hm_continuations *continuations;
     hm_kept_runs kept;
     struct hm_native_run *exclusive; /* the kept run that has changed static memory, if any */
 } hm_native_runs;

@@ -216,7 +216,9 @@ static void reply(pool *self, pool_slot *slot)
         return;
     }
     slot->used = true;
-    hm_intake_reply(runner->intake, task, HM_REPLY_SUCCESS, 0, hm_json_read(report, &slot->arena));
+    hm_intake_reply(
+        runner->intake, task,
+        (hm_worker_reply){ HM_REPLY_SUCCESS, .data = hm_json_read(report, &slot->arena) });
 }
 
 /* Gives the task to the kept run of its function. Returns false if it needs a replay. */

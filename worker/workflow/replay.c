@@ -127,6 +127,9 @@ static bool record(hm_replay *replay, const hm_step_request *request, int64_t ha
         return false;
     }
     hm_buf_putc(list, '}');
+    replay->last_new =
+        (hm_history_step){ index, request->kind, hm_arena_copy(replay->flow.arena, request->name),
+                           .hash = hash };
     replay->new_count++;
     replay->position = index;
     return true;
@@ -564,4 +567,13 @@ hm_str hm_replay_finish(hm_replay *replay, hm_value result, const hm_error *fail
         add_ending(&report, replay, result, replay->state ? NULL : failure);
     }
     return hm_json_end(&report);
+}
+
+hm_str hm_replay_run(hm_replay *replay, hm_flow_fn *function)
+{
+    hm_value result;
+    hm_error err;
+    bool ok = hm_flow_call(&result, &replay->flow, function, hm_replay_input(replay), &err);
+
+    return hm_replay_finish(replay, result, ok ? NULL : &err);
 }

@@ -10,6 +10,9 @@
 #include "engine/job/workflow_history.h"
 #include "worker/workflow/flow.h"
 
+/* A history with fewer steps is replayed for each task. A longer one's run is kept. */
+enum { HM_LONG_HISTORY = 32 };
+
 typedef struct hm_function_history {
     hm_str jid, gid, workflow;
     int64_t function;
@@ -46,6 +49,7 @@ typedef struct hm_replay {
     hm_random random;
     hm_map patches; /* patch id -> bool */
     hm_buf new_steps, awaits;
+    hm_history_step last_new;                     /* of `new_steps`, without its outcome */
     int64_t new_count;                            /* of `new_steps` */
     HM_VECTOR(struct hm_local_step *) steps;      /* those that have an index */
     HM_VECTOR(struct hm_local_step *) conditions; /* those that may get an unseen signal */
@@ -69,5 +73,8 @@ static inline const char *hm_replay_input(const hm_replay *replay)
 
 /* Returns the reply to the run's task (workflow_history.h). `failure` is NULL on success. */
 hm_str hm_replay_finish(hm_replay *replay, hm_value result, const hm_error *failure);
+
+/* Calls a C function, and finishes the replay with its result. */
+hm_str hm_replay_run(hm_replay *replay, hm_flow_fn *function);
 
 #endif
