@@ -55,6 +55,9 @@ tests_harness_programs_sender_LDADD = libhotmesh.la
 tests_harness_programs_sender_LDFLAGS = -no-install
 
 # The system tests' workflows in C.
+noinst_PROGRAMS += tests/harness/programs/continued_workflow
+tests_harness_programs_continued_workflow_LDADD = libhotmesh.la
+tests_harness_programs_continued_workflow_LDFLAGS = -no-install
 noinst_PROGRAMS += tests/harness/programs/long_workflows
 tests_harness_programs_long_workflows_LDADD = libhotmesh.la
 tests_harness_programs_long_workflows_LDFLAGS = -no-install

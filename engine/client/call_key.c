@@ -10,7 +10,7 @@ static const hm_script set_script = { set_lua, HM_SCRIPT_ALLOW_OOM };
 
 hm_call_key hm_call_key_of(uint64_t seed, size_t index)
 {
-    hm_call_key key = { .seed = seed };
+    hm_call_key key = { seed, .index = index };
 
     if (seed)
         hm_random_seed(&key.ids, seed + index);

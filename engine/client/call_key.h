@@ -21,6 +21,7 @@
 
 typedef struct hm_call_key {
     uint64_t seed; /* 0 for no key */
+    size_t index;
     hm_random ids;
 } hm_call_key;
 

@@ -161,6 +161,7 @@ void hm_submit(hm_client *client, uint64_t tag, const char *topic, const char *d
     request->options = options;
     hm_arena_reset(&client->arena);
     request->seed = client->key.seed;
+    request->index = client->key.index;
     request->confined = client->scope.topics.type != HM_UNDEFINED;
     hm_start_draw_ids(&ids, hm_client_ids(client), &client->arena);
     snprintf(request->gid, sizeof request->gid, "%s", ids.header.gid.ptr);

@@ -20,6 +20,7 @@ typedef struct hm_client_request {
     bool replaces;  /* another job has its id, and an engine must delete that job first */
     int unanswered; /* sends with no reply; they may have stored the job, so keep its id */
     uint64_t seed;  /* of its call key, or 0 */
+    size_t index;   /* among the starts with that seed */
     char gid[16], spare_jid[24];
     char replaced_gid[16]; /* of the job that `if_exists` replaces; empty for a kept, failed job */
     bool confined;         /* its caller may use only some topics, so it replaces no other's job */

@@ -244,27 +244,42 @@ static bool check_history(hm_client *client, const hm_client_request *request,
            hm_archive_restore(client, (hm_strs){ &jid, 1, 1 }, err);
 }
 
+static void redraw_id(hm_client *client, hm_client_request *request, int partition,
+                      hm_random *random)
+{
+    enum { MOST_DRAWS = 100, REDRAWN = 3 };
+    hm_str jid = hm_str_of(request->spare_jid);
+
+    for (int i = 0; i < MOST_DRAWS && hm_partition_of(&client->store, jid) != partition; i++)
+        memcpy(request->spare_jid + jid.len - REDRAWN,
+               hm_random_id(random, &client->arena, REDRAWN).ptr, REDRAWN);
+}
+
 /*
  * Part of Redis's work is for each partition that a start, a reply or a commit touches. So the
- * random ids of jobs that start together are drawn until they fall in the same partition.
+ * random ids of jobs that start together are drawn until they fall in the same partition. With a
+ * call key the draws depend only on that key, so that a repeated call gets the same ids.
  */
 static void group_random_ids(hm_client *client)
 {
-    enum { GROUP = 32, MOST_DRAWS = 100, REDRAWN = 3 };
+    enum { GROUP = 32 };
     hm_client_request *request = TAILQ_FIRST(&client->requests->queued);
     int partition = 0;
 
     for (int count = 0, grouped = 0; request && count < MAX_STARTS;
          request = TAILQ_NEXT(request, link), count++) {
-        hm_str jid = hm_str_of(request->spare_jid);
-
-        if (request->seed || request->jid || request->options.id)
+        if (request->jid || request->options.id)
             continue;
+        if (request->seed) {
+            hm_call_key key = hm_call_key_of(request->seed, request->index);
+            uint64_t group = request->seed + request->index / GROUP;
+
+            redraw_id(client, request, (int)(group % (uint64_t)client->store.partitions), &key.ids);
+            continue;
+        }
         if (grouped++ % GROUP == 0)
-            partition = hm_partition_of(&client->store, jid);
-        for (int i = 0; i < MOST_DRAWS && hm_partition_of(&client->store, jid) != partition; i++)
-            memcpy(request->spare_jid + jid.len - REDRAWN,
-                   hm_random_id(&client->random, &client->arena, REDRAWN).ptr, REDRAWN);
+            partition = hm_partition_of(&client->store, hm_str_of(request->spare_jid));
+        redraw_id(client, request, partition, &client->random);
     }
 }
 

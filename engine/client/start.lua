@@ -17,7 +17,7 @@ if active ~= ARGV[1] or (epoch and tonumber(epoch) > tonumber(ARGV[2])) then
     return nil
 end
 
-local stored, counted, noted, k, i = {}, {}, {}, 1, 5
+local stored, counted, noted, lifetimes, k, i = {}, {}, {}, {}, 1, 5
 local tombstones -- of the current partition, if it has any (engine/store/archive.h)
 
 local function now_ms()
@@ -70,7 +70,7 @@ local function store_job()
         end
         if receipts then
             pcall_('HSET', receipts, gid, used or '')
-            pcall_('PEXPIRE', receipts, ARGV[last + 1])
+            lifetimes[receipts] = ARGV[last + 1]
         end
     end
     stored[#stored + 1] = reply
@@ -94,6 +94,9 @@ while i <= #ARGV do
     end
 end
 finish()
+for receipts, ms in pairs(lifetimes) do
+    pcall_('PEXPIRE', receipts, ms)
+end
 for counters, jobs in pairs(counted) do
     for _, counter in ipairs(cjson.decode(counters)) do
         pcall_('HINCRBY', KEYS[k], counter, jobs)

@@ -1,7 +1,8 @@
 -- The engine's operations on tasks. This file follows backlog.lua. They store each task's id
 -- in its job, which the engine cannot do: the id exists only once the task is added.
 
-local announced, backlogs, backlog_keys = {}, {}, {}
+local backlogs, backlog_keys = {}, {}
+local checked = {} -- the queues that have taken a plain task in this run, and so are known to exist
 
 -- The queue's backlog (engine/queue/backlog.h), or false. With `create` it has one from now on.
 local function backlog_of(queue, create)
@@ -30,6 +31,9 @@ end
 -- first, because a task added before the group would never be delivered. An `unlisted` event then
 -- makes the engine list the queue again.
 local function add_task(queue, message, lane, since, weight)
+    if checked[queue] and not (lane or backlogs[queue]) then
+        return pcall_('XADD', queue, '*', 'message', message)
+    end
     local backlog = backlog_of(queue, lane)
     if backlog then
         if backlog.created then
@@ -38,12 +42,10 @@ local function add_task(queue, message, lane, since, weight)
         end
         return backlog.add(message, lane, since, weight)
     end
-    if not announced[queue] then -- wake the workers that serve many topics
-        announced[queue] = true
-        pcall_('PUBLISH', queue, '')
-    end
+    pcall_('PUBLISH', queue, '') -- wake the workers that serve many topics
     local id = pcall_('XADD', queue, 'NOMKSTREAM', '*', 'message', message)
     if type(id) == 'string' then
+        checked[queue] = true
         return id
     end
     pcall_('XGROUP', 'CREATE', queue, 'WORKER', '0', 'MKSTREAM')
