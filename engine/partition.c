@@ -255,13 +255,24 @@ static void update_cache(cached_job *cached, const hm_decision *decision)
         hm_fields_put(&cached->job, field->name, field->value);
 }
 
+static hm_str logged_message(const hm_job_txn *txn)
+{
+    return hm_cut_text(txn->arena, hm_as_str(hm_get(hm_txn_error(txn), "message")), LOGGED_MESSAGE);
+}
+
 static void log_failure(const hm_job_txn *txn)
 {
-    hm_str message = hm_as_str(hm_get(hm_txn_error(txn), "message"));
+    hm_str message = logged_message(txn);
 
-    message = hm_cut_text(txn->arena, message, LOGGED_MESSAGE);
     hm_log_job(HM_INFO, txn->jid, "failed in \"%.*s\": %.*s", HM_STR_ARG(txn->progress.culprit),
                HM_STR_ARG(message));
+}
+
+static void log_missed_cleanup(const hm_job_txn *txn)
+{
+    hm_str message = logged_message(txn);
+
+    hm_log_job(HM_WARN, txn->jid, "interrupted: %.*s", HM_STR_ARG(message));
 }
 
 /* Logs the compensations that failed, because an operator must undo those steps by hand. */
@@ -300,6 +311,8 @@ static bool run_turn(hm_engine_round *round, hm_batch *batch, hm_plan *plan, con
     hm_job_state state = hm_txn_state(&decision.txn);
     if (state != decision.was && state == HM_JOB_FAILED)
         log_failure(&decision.txn);
+    if (decision.missed_cleanup)
+        log_missed_cleanup(&decision.txn);
     if (hm_counts_as_running(decision.was) && !hm_counts_as_running(state) &&
         state != HM_JOB_ABSENT)
         log_uncompensated(&decision.txn);

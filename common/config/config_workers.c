@@ -104,6 +104,26 @@ static bool check_kind(const hm_worker_config *worker, const hm_setting_input *i
     return true;
 }
 
+static const hm_worker_config *find_named(const hm_config *config, const char *name)
+{
+    HM_EACH (worker, config->workers)
+        if (strcmp(worker->name, name) == 0)
+            return worker;
+    return NULL;
+}
+
+/* Apps may share a topic or a function's name. The later entry then has its app in its name. */
+static void add_app_to_name(hm_worker_config *worker, hm_config *config)
+{
+    const hm_worker_config *other = find_named(config, worker->name);
+    const char *prefix = worker->protocol == HM_PROTOCOL_WORKFLOW ? HM_WORKFLOW_QUEUE : "";
+
+    if (other && strcmp(other->app, worker->app) != 0)
+        worker->name =
+            hm_format(&config->arena, "%s%s/%s", prefix, worker->app, worker->name + strlen(prefix))
+                .ptr;
+}
+
 bool hm_read_worker(void *field, const hm_setting_input *input, hm_error *err)
 {
     hm_worker_config *worker = field;
@@ -118,17 +138,18 @@ bool hm_read_worker(void *field, const hm_setting_input *input, hm_error *err)
         return hm_setting_fail(input, err, "has an entry with no \"topic\"");
     if (!check_kind(worker, input, err))
         return false;
-    if (!worker->name)
+
+    bool named = worker->name != NULL;
+    if (!named)
         worker->name = worker->topics.items[0];
     if (worker->build)
         worker->name = hm_format(&input->config->arena, "%s@%s", worker->name, worker->build).ptr;
-    HM_EACH (other, input->config->workers) {
-        if (strcmp(other->name, worker->name) == 0)
-            return hm_setting_fail(input, err,
-                                   "has two entries named \"%s\"; give one a \"name\" of its own",
-                                   worker->name);
-    }
-    return true;
+    if (!named)
+        add_app_to_name(worker, input->config);
+    return !find_named(input->config, worker->name) ||
+           hm_setting_fail(input, err,
+                           "has two entries named \"%s\"; give one a \"name\" of its own",
+                           worker->name);
 }
 
 static bool read_workflow_names(void *field, const hm_setting_input *input, hm_error *err)
@@ -201,14 +222,6 @@ bool hm_read_entries(void *field, const hm_setting_input *input, hm_error *err)
     return true;
 }
 
-static bool is_name_taken(const hm_config *config, const char *name)
-{
-    HM_EACH (worker, config->workers)
-        if (strcmp(worker->name, name) == 0)
-            return true;
-    return false;
-}
-
 /*
  * Names a workflow's processes after the workflow. If a worker has that name, they keep the queue's
  * name.
@@ -217,7 +230,7 @@ void hm_name_workflows(hm_config *config)
 {
     HM_EACH (worker, config->workers)
         if (worker->protocol == HM_PROTOCOL_WORKFLOW &&
-            !is_name_taken(config, worker->name + strlen(HM_WORKFLOW_QUEUE)))
+            !find_named(config, worker->name + strlen(HM_WORKFLOW_QUEUE)))
             worker->name += strlen(HM_WORKFLOW_QUEUE);
 }
 

@@ -70,6 +70,7 @@ typedef struct hm_decision {
     HM_VECTOR(hm_effect) effects;
     const hm_event *handled; /* the given event or a buffered one; NULL if none was handled */
     hm_journal journal;
+    bool missed_cleanup;    /* a cancelled function has ended, and could not clean up */
     hm_str missing_version; /* the hash of a version that the step needs and that is not loaded */
 } hm_decision;
 

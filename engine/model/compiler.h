@@ -87,6 +87,12 @@ typedef struct hm_path_use {
     hm_str steps[4]; /* the path's first segments; unused ones are empty */
 } hm_path_use;
 
+/* A text in an expression that has a brace inside it, so that it may be meant to hold a path. */
+typedef struct hm_text_use {
+    const hm_graph_info *graph; /* NULL in a workflow's keys */
+    const hm_node *node;
+} hm_text_use;
+
 typedef struct hm_compiler {
     hm_model *model;
     hm_arena *arena;   /* owned by the model */
@@ -105,6 +111,7 @@ typedef struct hm_compiler {
     HM_VECTOR(hm_graph_info *) graphs;
     hm_map infos_by_id, hook_topics;
     HM_VECTOR(hm_path_use) paths;
+    HM_VECTOR(hm_text_use) texts;
     size_t write_steps; /* path segments in all job.maps so far */
     size_t comparisons; /* names compared for "did you mean" so far */
 } hm_compiler;

@@ -77,6 +77,8 @@ static hm_value record_node(struct source_map *map, const hm_node *node, hm_valu
         hm_map_put(&map->nodes, hm_arena_copy(map->c->scratch, key), (void *)node);
     if (!map->reduces && hm_is_braced(node))
         check_variable(map->c, node);
+    if (value.type == HM_STRING && hm_str_has(hm_str_skip(value.string, hm_is_braced(node)), "{"))
+        HM_PUSH(map->c->scratch, map->c->texts, (hm_text_use){ map->c->graph, node });
     return value;
 }
 

@@ -155,10 +155,42 @@ static void check_workflow_path(hm_compiler *c, const hm_path_use *use)
                      HM_NAME(use->steps[0]));
 }
 
+static bool is_evidently_path(const hm_graph_info *graph, hm_str path)
+{
+    static const char *const variables[] = { "$input", "$item", "$index", NULL };
+    hm_str root = hm_str_cut(&path, '.');
+
+    if (hm_is_listed(root, roots) || hm_is_listed(root, variables))
+        return true;
+    return graph && path.ptr && hm_map_get(&graph->infos_by_id, root) &&
+           hm_is_listed(hm_str_cut(&path, '.'), sections);
+}
+
+/* Warns of the first path that is only a part of the text, because it is not replaced. */
+static void check_text(hm_compiler *c, const hm_text_use *use)
+{
+    hm_str rest = use->node->value.string;
+
+    for (hm_str_cut(&rest, '{'); rest.ptr;) {
+        hm_str after = hm_str_cut(&rest, '{');
+        hm_str path = hm_str_trim_blanks(hm_str_cut(&after, '}'));
+
+        if (!after.ptr || !is_evidently_path(use->graph, path))
+            continue;
+        hm_add_warning(c->diagnostics, use->node->pos,
+                       "a path inside a longer text is not replaced; join the parts with "
+                       "{'@pipe': [['some text ', '{%.*s}'], ['{@string.concat}']]}",
+                       HM_NAME(path));
+        return;
+    }
+}
+
 void hm_check_paths(hm_compiler *c)
 {
     HM_EACH (graph, c->graphs)
         hm_find_members(c, *graph);
     HM_EACH (use, c->paths)
         (use->graph ? check_path : check_workflow_path)(c, use);
+    HM_EACH (use, c->texts)
+        check_text(c, use);
 }

@@ -90,7 +90,8 @@ LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     IF translate(given, '123456789abcdefABCDEF', repeat('0', 21))
        <> '00000000-0000-0000-0000-000000000000' THEN
-        PERFORM bad_input(format('the id "%s" is not a UUID', left(given, 60)));
+        PERFORM bad_input(format('the id "%s" is not a UUID; give an escalation''s id, not a job''s: '
+                                 '"hotmeshctl inbox" lists both', left(given, 60)));
     END IF;
     RETURN given::uuid;
 END $$;

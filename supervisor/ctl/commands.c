@@ -99,7 +99,8 @@ const ctl_command ctl_commands[] = {
       .details = "Without JOB, every job that the filters find; --state defaults to paused.",
       .run = ctl_act_on_jobs, .show = ctl_show_resumed },
     { .name = "retry", .usage = "[JOB]", .optional = 1, .options = { JOB_FILTERS },
-      .details = "Without JOB, every job that the filters find; --state defaults to failed.",
+      .details = "Without JOB, every job that the filters find; --state defaults to failed.\n"
+                 "`export JOB` shows a function's step numbers. --from 1 starts it over.",
       .run = ctl_act_on_jobs, .show = ctl_show_retried },
     { .name = "scrub", .usage = "[JOB]", .optional = 1, .options = { JOB_FILTERS },
       .details = "Without JOB, every job that the filters find; --state defaults to done.",
@@ -108,7 +109,8 @@ const ctl_command ctl_commands[] = {
     { .heading = "Workflows",
       .name = "notify", .usage = "ID DATA", .arity = 2,
       .details = "A signal that comes early is kept for signal_retention, or for --expire.\n"
-                 "With --job it is kept for as long as that job runs.",
+                 "With --job it is kept for as long as that job runs.\n"
+                 "DATA is not checked against a condition's form; `resolve` checks it.",
       .show = ctl_show_sent },
     { .name = "hook", .usage = "JOB NAME DATA", .arity = 3, .show = ctl_show_hooked },
     { .name = "move", .usage = "[JOB]", .optional = 1, .options = { PARAM_BUILD, PARAM_TOPIC },

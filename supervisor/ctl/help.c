@@ -18,14 +18,14 @@ static void add_entry(hm_buf *text, hm_str name, const char *argument, const cha
     hm_buf_printf(text, "%s\n", summary);
 }
 
-static void add_option(hm_buf *text, op_param_id id)
+static void add_option(hm_buf *text, op_param_id id, const char *command)
 {
     const op_param *spec = &op_params[id];
 
     add_entry(text,
               spec->letter ? hm_arena_printf(text->arena, "-%c, --%s", spec->letter, spec->name)
                            : hm_format(text->arena, "--%s", spec->name),
-              spec->value, spec->summary);
+              spec->value, op_param_summary(id, command));
 }
 
 static void add_own_options(hm_buf *text, const ctl_command *command)
@@ -37,7 +37,7 @@ static void add_own_options(hm_buf *text, const ctl_command *command)
             continue;
         if (!count++)
             hm_buf_puts(text, "\nOptions\n");
-        add_option(text, id);
+        add_option(text, id, command->name);
     }
 }
 
@@ -51,7 +51,7 @@ static void add_overview(hm_buf *text)
     }
     hm_buf_puts(text, "\nOptions, before or after the command\n");
     for (op_param_id id = 0; id < PARAM_CONTEXT; id++)
-        add_option(text, id);
+        add_option(text, id, "");
     hm_buf_puts(text, "\nDATA and QUERY are JSON text, @FILE, or - for standard input.\n"
                       "Exit status: 0 done; 1 refused, or the job failed; 2 wrong usage or bad "
                       "input;\n3 no answer in time, or a server is unreachable.\n");
@@ -66,10 +66,10 @@ static void add_command(hm_buf *text, const ctl_command *command)
         hm_buf_printf(text, "\n%s\n", command->details);
     add_own_options(text, command);
     hm_buf_puts(text, "\nOptions of every command\n");
-    add_option(text, PARAM_CONFIG);
-    add_option(text, PARAM_APP);
-    add_option(text, PARAM_JSON);
-    add_option(text, PARAM_URL);
+    add_option(text, PARAM_CONFIG, command->name);
+    add_option(text, PARAM_APP, command->name);
+    add_option(text, PARAM_JSON, command->name);
+    add_option(text, PARAM_URL, command->name);
 
     bool has_data = strstr(text->ptr, "DATA") || strstr(text->ptr, "QUERY");
     bool has_time = ctl_takes(command, PARAM_TIMEOUT) || ctl_takes(command, PARAM_EXPIRE);

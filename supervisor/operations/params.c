@@ -35,15 +35,15 @@ const op_param op_params[PARAM_COUNT] = {
     [PARAM_SIGNAL] = { "signal", "NAME", "signal the job, and start it only if it is not running", TEXT },
     [PARAM_SIGNAL_DATA] = { "signal-data", "DATA", "the data of that signal", JSON },
     [PARAM_TIMEOUT] = { "timeout", "S", "stop waiting after this long; the job goes on", DURATION(0), .http_max = HM_HOUR_MS },
-    [PARAM_EXPIRE] = { "expire", "S", "keep it this long; for an ended job, -1 is for ever", DURATION(-HM_LONGEST_MS) },
+    [PARAM_EXPIRE] = { "expire", "S", "keep the ended job this long; -1 is for ever", DURATION(-HM_LONGEST_MS) },
     [PARAM_PENDING] = { "pending", "S", "only reserve the id, for this long", DURATION(1) },
-    [PARAM_SEARCH] = { "search", "DATA", "search fields to store with the job, or to find it by", JSON },
+    [PARAM_SEARCH] = { "search", "DATA", "only jobs that have these search fields", JSON },
     [PARAM_MARKER] = { "marker", "DATA", "marker fields, whose names start with \"-\"", JSON },
     [PARAM_TRACEPARENT] = { "traceparent", "TEXT", "the caller's span; default: $TRACEPARENT", TEXT },
     [PARAM_TRACESTATE] = { "tracestate", "TEXT", "the caller's trace state; default: $TRACESTATE", TEXT },
     [PARAM_RETRY] = { "retry", "DATA", "a workflow's retry policy", JSON },
     [PARAM_WORKFLOW] = { "workflow", NULL, "it is a function, even if no worker has registered it", FLAG },
-    [PARAM_ENTITY] = { "entity", "TEXT", "a new job's label; as a filter, JSON that the entity contains", TEXT },
+    [PARAM_ENTITY] = { "entity", "TEXT", "only jobs whose entity contains this JSON", TEXT },
     [PARAM_HOOKS] = { "hooks", "MODE", "of a workflow: end (default), outlive, open or none", TEXT },
     [PARAM_PRIORITY] = { "priority", "N", "from 1 (first) to 5; default: 3", INTEGER(1, 5) },
     [PARAM_FAIRNESS_KEY] = { "fairness-key", "KEY", "keys take turns on each worker topic", TEXT },
@@ -52,8 +52,8 @@ const op_param op_params[PARAM_COUNT] = {
     [PARAM_ID_FIELD] = { "id-field", "NAME", "take each line's job id from this field", TEXT },
     [PARAM_CONCURRENCY] = { "concurrency", "N", "lines in flight at once (default 256)", INTEGER(1, 1000000) },
     [PARAM_NAME] = { "name", "NAME", "the name of the workflow function", TEXT },
-    [PARAM_TOPIC] = { "topic", "TOPIC", "only of this topic", TEXT },
-    [PARAM_BUILD] = { "build", "BUILD", "a build of workflows; - is the unnamed one", TEXT },
+    [PARAM_TOPIC] = { "topic", "TOPIC", "only jobs of this workflow", TEXT },
+    [PARAM_BUILD] = { "build", "BUILD", "the build to activate; - is the unnamed one", TEXT },
     [PARAM_TO] = { "to", "BUILD", "the build to move to; default: the current one", TEXT },
     [PARAM_GUID] = { "guid", "GUID", "only of this process, as rollcall names it", TEXT },
     [PARAM_STATE] = { "state", "STATE", "running, paused, done, failed, interrupted, pending or stuck", TEXT },
@@ -75,7 +75,7 @@ const op_param op_params[PARAM_COUNT] = {
     [PARAM_AFTER] = { "after", "NEXT", "continue after the previous page", TEXT },
     [PARAM_REASON] = { "reason", "TEXT", "the message of the job's error", TEXT },
     [PARAM_STACK] = { "stack", "TEXT", "the stack of the job's error", TEXT },
-    [PARAM_FROM] = { "from", "STEP", "run again from this earlier activity or step", TEXT },
+    [PARAM_FROM] = { "from", "STEP", "run again from this activity or step; those before it are not repeated", TEXT },
     [PARAM_CODE] = { "code", "N", "the code to send", INTEGER(100, 999) },
     [PARAM_STATUS] = { "status", "STATUS", "success (default), pending or error", TEXT },
     [PARAM_JOB] = { "job", "JOB", "only for this job, which must be running", TEXT },
@@ -95,6 +95,40 @@ const op_param op_params[PARAM_COUNT] = {
     [PARAM_POSTGRES] = { "postgres", "URL", "use this Postgres; needs no configuration", TEXT },
 };
 /* clang-format on */
+
+/* The commands and operations in which a parameter does not mean what its own summary says. */
+static const struct {
+    op_param_id id;
+    const char *users; /* their names, with commas between them */
+    const char *summary;
+} special_uses[] = {
+    { PARAM_ENTITY, "start,run", "a label for the job's entity" },
+    { PARAM_SEARCH, "start,run,hook", "search fields to store with the job" },
+    { PARAM_EXPIRE, "notify", "keep the signal this long if no condition takes it" },
+    { PARAM_TIMEOUT, "progress", "stop following after this long" },
+    { PARAM_TIMEOUT, "scale,restart,reload,stop",
+      "stop waiting after this long; the change goes on" },
+    { PARAM_TOPIC, "activate,activate-build,forget", "only for this workflow" },
+    { PARAM_TOPIC, "throttle", "only the workers of this topic" },
+    { PARAM_TOPIC, "token create", "confine the token to the topics that match this glob" },
+    { PARAM_ROLE, "token create", "confine the token to this role's escalations" },
+    { PARAM_BUILD, "move", "move the jobs of this build; - is the unnamed one" },
+    { PARAM_CODE, "interrupt,interrupt-jobs", "the code of the job's error; default: 410" },
+    { PARAM_DESCEND, "notify", "for the jobs that descend from --job too" },
+    { PARAM_AFTER, "progress", "only the reports after the one with this id" },
+    { PARAM_LIMIT, "watch", "stop after this many messages" },
+    { PARAM_AS, "claim", "who claims it" },
+    { PARAM_AS, "resolve", "who answers" },
+};
+
+const char *op_param_summary(op_param_id id, const char *user)
+{
+    for (size_t i = 0; i < HM_COUNT(special_uses); i++)
+        for (hm_str rest = hm_str_of(special_uses[i].users); special_uses[i].id == id && rest.ptr;)
+            if (hm_str_is(hm_str_cut(&rest, ','), user))
+                return special_uses[i].summary;
+    return op_params[id].summary;
+}
 
 static bool read_duration(int64_t *out, const char *text, int64_t min, int64_t max, hm_error *err)
 {

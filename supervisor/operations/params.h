@@ -128,6 +128,9 @@ typedef struct op_param {
 
 extern const op_param op_params[PARAM_COUNT];
 
+/* What the parameter means in the command or the operation with this name. */
+const char *op_param_summary(op_param_id id, const char *user);
+
 static inline int64_t op_http_max(const op_param *param)
 {
     return param->http_max ? param->http_max : param->max;

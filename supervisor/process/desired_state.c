@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/suggest.h"
+#include "engine/client/admin/deploy.h"
 #include "engine/model/model.h"
 #include "engine/store/worker_settings.h"
 #include "supervisor/process/program.h"
@@ -79,6 +80,8 @@ static bool check_manifest(hm_desired_state *desired, size_t index, hm_strs *app
     hm_model *model = NULL;
     bool ok = hm_model_load(&model, path, &config->settings.limits, &report, err);
 
+    if (ok)
+        hm_warn_of_settings(&report, model, &config->settings);
     if (reports && report.problems.count) {
         hm_str text = hm_report_text(&report);
 

@@ -1,6 +1,7 @@
 #include "engine/client/admin/bulk.h"
 
 #include "engine/client/read/job_filter.h"
+#include "engine/step/step.h"
 
 enum { DEFAULT_LIMIT = 1000 };
 
@@ -21,33 +22,113 @@ static bool try_remember(hm_str *result, hm_client *client, void *listed, hm_err
 }
 
 /* History also lists the earlier jobs of an id, while a command would reach the latest. */
+static bool load_listed(hm_job_txn *txn, hm_job_fields *job, hm_client *client, hm_value row,
+                        bool whole, hm_error *err)
+{
+    hm_str jid = hm_as_str(hm_get(row, "jid"));
+
+    return hm_client_load(txn, job, client, jid, whole, err) &&
+           (hm_str_eq(hm_client_time(client, txn->header.created_us / 1000).string,
+                      hm_as_str(hm_get(row, "created"))) ||
+            hm_fail(err, HM_CONFLICT, "job \"%s\" has ended, and a later job has its id", jid.ptr));
+}
+
 static bool try_check_id(hm_str *result, hm_client *client, void *listed, hm_error *err)
 {
-    hm_value row = *(hm_value *)listed;
-    hm_str jid = hm_as_str(hm_get(row, "jid"));
     hm_job_fields job = { 0 };
     hm_job_txn txn;
-    bool ok =
-        hm_client_load(&txn, &job, client, jid, false, err) &&
-        (hm_str_eq(hm_client_time(client, txn.header.created_us / 1000).string,
-                   hm_as_str(hm_get(row, "created"))) ||
-         hm_fail(err, HM_CONFLICT, "job \"%s\" has ended, and a later job has its id", jid.ptr));
+    bool ok = load_listed(&txn, &job, client, *(hm_value *)listed, false, err);
 
     (void)result;
     hm_fields_clear(&job);
     return ok;
 }
 
+static bool act_on(hm_client *client, hm_value row, const hm_bulk_command *command, hm_error *err)
+{
+    return (hm_get(row, "ended").type != HM_STRING ||
+            hm_client_call_app(NULL, client, try_check_id, &row, err)) &&
+           command->on_job(client, hm_as_str(hm_get(row, "jid")).ptr, command->options, err);
+}
+
+typedef struct preview {
+    hm_value row;
+    const hm_bulk_command *command;
+} preview;
+
+/* Gives the command's event a turn, as an engine would, and loads what that turn needs. */
+static bool decide(hm_decision *out, hm_client *client, hm_job_fields *job, const preview *asked,
+                   hm_error *err)
+{
+    hm_arena *arena = &client->arena;
+    hm_buf text = { .arena = arena };
+    const hm_model *model;
+    hm_event event;
+    hm_job_txn txn;
+
+    if (!load_listed(&txn, job, client, asked->row, false, err))
+        return false;
+    hm_event_begin(&text, &(hm_address){ .jid = txn.jid });
+    hm_json_add_str(&text, "from", hm_str_of(asked->command->from));
+    hm_json_add_str(&text, "answer", HM_STR("preview"));
+    if (!hm_event_parse(&event, hm_event_label(arena, asked->command->event, client->app),
+                        hm_json_end(&text), arena, err))
+        return false;
+    for (bool whole = false;;) {
+        hm_step_env env = hm_client_step_env(client);
+
+        if (hm_decide(out, &env, job, &event))
+            return true;
+        if (out->missing_version.ptr) {
+            if (!hm_catalog_load(&model, &client->catalog, client->app, out->missing_version, arena,
+                                 err))
+                return false;
+            continue;
+        }
+        if (whole)
+            return hm_fail(err, HM_FAILED, "job \"%s\" could not be loaded", txn.jid.ptr);
+        whole = true;
+        hm_fields_clear(job);
+        if (!load_listed(&txn, job, client, asked->row, true, err))
+            return false;
+    }
+}
+
+static bool try_preview(hm_str *result, hm_client *client, void *asked, hm_error *err)
+{
+    hm_job_fields job = { 0 };
+    hm_decision decision;
+    bool ok = decide(&decision, client, &job, asked, err);
+
+    (void)result;
+    for (size_t i = 0; ok && i < decision.effects.count; i++) {
+        const hm_effect *effect = &decision.effects.items[i];
+        hm_value answer = effect->kind == HM_EFFECT_ANSWER
+                              ? hm_json_read(effect->text, &client->arena)
+                              : hm_undefined();
+        hm_str message = hm_as_str(hm_get(answer, "message"));
+
+        if (message.ptr)
+            ok = hm_fail(err, (int)hm_as_int(hm_get(answer, "code"), HM_FAILED), "%.*s",
+                         HM_STR_ARG(message));
+    }
+    hm_fields_clear(&job);
+    return ok;
+}
+
+/* Fails as the command would, and stores nothing. */
+static bool preview_on(hm_client *client, hm_value row, const hm_bulk_command *command,
+                       hm_error *err)
+{
+    return hm_client_call_app(NULL, client, try_preview, &(preview){ row, command }, err);
+}
+
 /* An outage ends the call. Any other refusal concerns one job, and the others continue. */
 static bool act_on_each(hm_client *client, hm_array rows, const hm_bulk_command *command,
-                        hm_arena *arena, hm_error *err)
+                        bool dry_run, hm_arena *arena, hm_error *err)
 {
     HM_EACH (row, rows) {
-        hm_str state = hm_as_str(hm_get(*row, "state"));
-
-        if ((!(hm_str_is(state, "done") || hm_str_is(state, "interrupted")) ||
-             hm_client_call_app(NULL, client, try_check_id, row, err)) &&
-            command->on_job(client, hm_as_str(hm_get(*row, "jid")).ptr, command->options, err))
+        if ((dry_run ? preview_on : act_on)(client, *row, command, err))
             continue;
         if (err->code == HM_UNAVAILABLE || err->code == HM_NO_ANSWER)
             return row > rows.items &&
@@ -62,8 +143,10 @@ static bool act(hm_client *client, hm_value page, const hm_jobs_options *filter,
 {
     hm_array rows = hm_items(hm_get(page, "jobs"));
 
+    if (filter->dry_run)
+        return command->on_page || act_on_each(client, rows, command, true, arena, err);
     if (command->on_page ? !command->on_page(client, rows, filter, arena, err)
-                         : !act_on_each(client, rows, command, arena, err))
+                         : !act_on_each(client, rows, command, false, arena, err))
         return false;
     HM_EACH (row, rows) {
         hm_value listed = *row;
@@ -95,7 +178,7 @@ bool hm_bulk_run(const char **out, hm_client *client, const hm_jobs_options *giv
 
     hm_arena arena = { 0 };
     hm_value page = hm_json_read(hm_str_of(listed), &arena);
-    bool ok = filter.dry_run || act(client, page, &filter, command, &arena, err);
+    bool ok = act(client, page, &filter, command, &arena, err);
 
     if (filter.dry_run)
         hm_set(&arena, page, "dry_run", hm_boolean(true));
@@ -113,7 +196,8 @@ static bool cancel(hm_client *client, const char *jid, const void *reason, hm_er
 bool hm_cancel_jobs(const char **out, hm_client *client, const hm_jobs_options *filter,
                     const char *reason, hm_error *err)
 {
-    const hm_bulk_command command = { "cancel", "running,paused", cancel, .options = reason };
+    const hm_bulk_command command = { "cancel", "running,paused", cancel, .options = reason,
+                                      .event = HM_EVENT_CANCEL };
 
     return hm_bulk_run(out, client, filter, &command, err);
 }
@@ -126,8 +210,8 @@ static bool interrupt(hm_client *client, const char *jid, const void *options, h
 bool hm_interrupt_jobs(const char **out, hm_client *client, const hm_jobs_options *filter,
                        const hm_interrupt_options *options, hm_error *err)
 {
-    const hm_bulk_command command = { "interrupt", "running,paused", interrupt,
-                                      .options = options };
+    const hm_bulk_command command = { "interrupt", "running,paused", interrupt, .options = options,
+                                      .event = HM_EVENT_INTERRUPT };
 
     return hm_bulk_run(out, client, filter, &command, err);
 }
@@ -141,7 +225,8 @@ static bool pause_job(hm_client *client, const char *jid, const void *unused, hm
 bool hm_pause_jobs(const char **out, hm_client *client, const hm_jobs_options *filter,
                    hm_error *err)
 {
-    const hm_bulk_command command = { "pause", "running", .on_job = pause_job };
+    const hm_bulk_command command = { "pause", "running", .on_job = pause_job,
+                                      .event = HM_EVENT_PAUSE_JOB };
 
     return hm_bulk_run(out, client, filter, &command, err);
 }
@@ -155,7 +240,8 @@ static bool resume_job(hm_client *client, const char *jid, const void *unused, h
 bool hm_resume_jobs(const char **out, hm_client *client, const hm_jobs_options *filter,
                     hm_error *err)
 {
-    const hm_bulk_command command = { "resume", "paused", .on_job = resume_job };
+    const hm_bulk_command command = { "resume", "paused", .on_job = resume_job,
+                                      .event = HM_EVENT_RESUME_JOB };
 
     return hm_bulk_run(out, client, filter, &command, err);
 }
@@ -168,7 +254,9 @@ static bool retry(hm_client *client, const char *jid, const void *step, hm_error
 bool hm_retry_jobs(const char **out, hm_client *client, const hm_jobs_options *filter,
                    const char *step, hm_error *err)
 {
-    const hm_bulk_command command = { "retry", "failed", retry, .options = step };
+    const hm_bulk_command command = {
+        "retry", "failed", retry, .options = step, .event = HM_EVENT_REOPEN, .from = step
+    };
 
     return hm_bulk_run(out, client, filter, &command, err);
 }

@@ -14,9 +14,15 @@ typedef struct hm_bulk_command {
     bool (*on_page)(hm_client *client, hm_array rows, const hm_jobs_options *filter,
                     hm_arena *arena, hm_error *err);
     const void *options;
+
+    /* For a dry run: the kind of the event that `on_job` sends, and its member `from` or NULL. */
+    const char *event, *from;
 } hm_bulk_command;
 
-/* Result: {"jobs": [{"jid", "error"?}], "next"}; for a dry run, hm_jobs's with "dry_run": true. */
+/*
+ * Result: {"jobs": [{"jid", "error"?}], "next"}. A dry run gives hm_jobs's, with "dry_run": true,
+ * and with "refusal" in the row of each job for which the command would be refused.
+ */
 bool hm_bulk_run(const char **out, hm_client *client, const hm_jobs_options *filter,
                  const hm_bulk_command *command, hm_error *err);
 

@@ -10,7 +10,7 @@
 typedef struct request {
     const hm_model *model;
     hm_report *report;
-    bool activate, replaced;
+    bool activate, replaced, checked;
     const char *version;
     hm_outgoing_event outgoing;
 } request;
@@ -44,18 +44,35 @@ static hm_value describe(hm_arena *arena, hm_str app, hm_str version, bool activ
     return result;
 }
 
-static void warn_of_replacement(hm_report *report, const hm_model *model)
+static void warn(hm_report *report, const hm_model *model, hm_str message)
 {
-    hm_str message =
-        hm_format(report->arena,
-                  "version \"%S\" was deployed before with other content; the label now "
-                  "names this one, and running jobs keep what they started on",
-                  model->version);
-
     HM_PUSH(report->arena, report->problems,
             (hm_problem){ .warning = true,
                           .file = hm_arena_copy(report->arena, model->app),
                           .message = message });
+}
+
+static void warn_of_replacement(hm_report *report, const hm_model *model)
+{
+    warn(report, model,
+         hm_format(report->arena,
+                   "version \"%S\" was deployed before with other content; the label now "
+                   "names this one, and running jobs keep what they started on",
+                   model->version));
+}
+
+void hm_warn_of_settings(hm_report *report, const hm_model *model, const hm_settings *settings)
+{
+    HM_EACH (graph, model->graphs) {
+        HM_EACH (activity, (*graph)->activities) {
+            if ((*activity)->escalation && !settings->escalations)
+                warn(report, model,
+                     hm_format(report->arena,
+                               "activity \"%S\" has an escalation, which needs Postgres; while "
+                               "postgres.enabled is false, it fails in every job that reaches it",
+                               (*activity)->id));
+        }
+    }
 }
 
 static bool try_deploy(hm_str *result, hm_client *client, void *argument, hm_error *err)
@@ -70,6 +87,9 @@ static bool try_deploy(hm_str *result, hm_client *client, void *argument, hm_err
     if (deployment.replaced && !deploy->replaced)
         warn_of_replacement(deploy->report, model);
     deploy->replaced |= deployment.replaced;
+    if (!deploy->checked)
+        hm_warn_of_settings(deploy->report, model, &client->store.settings);
+    deploy->checked = true;
     if (deploy->activate &&
         !ask_activator(&deploy->outgoing, client, model->app, model->version, deployment.hash, err))
         return false;

@@ -4,6 +4,7 @@
 #ifndef HM_CLIENT_ADMIN_DEPLOY_H
 #define HM_CLIENT_ADMIN_DEPLOY_H
 
+#include "common/config/settings.h"
 #include "engine/model/model.h"
 
 #include <hotmesh/client.h>
@@ -11,6 +12,9 @@
 /* Adds the deployment's warnings to the report. The result lists all the report's warnings. */
 bool hm_deploy_model(const char **out, hm_client *client, const hm_model *model, hm_report *report,
                      bool activate, hm_error *err);
+
+/* Adds a warning for each part of the manifest that cannot work with these settings. */
+void hm_warn_of_settings(hm_report *report, const hm_model *model, const hm_settings *settings);
 
 typedef struct hm_version_name {
     hm_str hash, label;

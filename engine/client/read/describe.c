@@ -182,6 +182,26 @@ static bool explain_run(hm_buf *text, hm_client *client, hm_job_txn *job,
     return true;
 }
 
+/* Adds what the author of a function wrote: the kind of step, its name and its number. */
+static void label_step(hm_value row, const hm_job_txn *job, const hm_record *run)
+{
+    hm_arena *arena = job->arena;
+    hm_str name = run->topic;
+
+    if (!run->serial || hm_is_function(run)) {
+        hm_str_cut(&name, '/');
+        hm_set(arena, row, "kind", hm_text("function"));
+        hm_set(arena, row, "name", hm_string(run->serial ? name : job->header.topic));
+        return;
+    }
+
+    hm_step_state state = hm_step_state_of(run, arena);
+    hm_history_step step = hm_history_step_of(run, &state);
+    hm_set(arena, row, "step", hm_number((double)step.index));
+    hm_set(arena, row, "kind", hm_text(hm_step_kind_name(step.kind)));
+    hm_set(arena, row, "name", hm_string(step.name.len ? step.name : HM_NO_STR));
+}
+
 /* `buffered` is the event that a paused job keeps for the run, or NULL. */
 static bool describe_run(hm_value list, hm_client *client, hm_job_txn *job,
                          const hm_history_entry *item, const hm_event *buffered, hm_error *err)
@@ -202,6 +222,8 @@ static bool describe_run(hm_value list, hm_client *client, hm_job_txn *job,
     hm_set(arena, row, "type", hm_text(hm_activity_type_name(type)));
     hm_set(arena, row, "address", hm_string(run->dad));
     hm_label_subrun(arena, row, run);
+    if (job->header.workflow)
+        label_step(row, job, run);
     hm_set(arena, row, "waited_ms", hm_number((double)HM_MAX(now_ms - run->entered_ms, 0)));
     hm_set(arena, row, "attempt", hm_number((double)failures_of(job, run) + 1));
     hm_set(arena, row, "last_error", hm_string(run->last_error));
@@ -269,6 +291,10 @@ static bool view_description(hm_str *result, hm_client *client, hm_job_txn *job,
     else if (job->progress.status > 0 && job->progress.returned)
         hm_set(arena, answer, "phase", hm_text(job->progress.closes_ms ? "open" : "returned"));
     hm_set(arena, answer, "error", hm_txn_error(job));
+    if (job->progress.status <= 0 && job->progress.compensating)
+        hm_set(arena, answer, "compensated", hm_boolean(true));
+    if (job->header.workflow)
+        hm_set(arena, answer, "workflow", hm_boolean(true));
     hm_set(arena, answer, "stuck", hm_string(job->progress.stuck));
     hm_set(arena, answer, "open", open);
     hm_set(arena, answer, "actions", hm_job_actions(job));

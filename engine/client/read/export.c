@@ -119,8 +119,12 @@ static void add_point(hm_timeline *timeline, const hm_history_entry *item, const
     for (size_t i = 0; i < dimension.len; i++)
         if (dimension.ptr[i] == ',')
             dimension.ptr[i] = '/';
-    hm_timeline_add(timeline, (hm_timeline_point){ item->activity->id, hm_buf_str(&dimension),
-                                                   duplex, ms, rank, item->record });
+
+    hm_value point =
+        hm_timeline_add(timeline, (hm_timeline_point){ item->activity->id, hm_buf_str(&dimension),
+                                                       duplex, ms, rank, item->record });
+    if (item->record->error.ptr && strcmp(duplex, "exit") == 0)
+        hm_set(timeline->arena, point, "failed", hm_boolean(true));
 }
 
 static hm_value describe_timeline(hm_arena *arena, hm_history history)

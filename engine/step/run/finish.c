@@ -171,15 +171,16 @@ static void delete_job(hm_turn *turn, const char *fate)
     hm_clear_closing_time(turn);
     if (txn->progress.status > 0 || txn->progress.status == HM_STATUS_PENDING)
         notify_waiters_of_deletion(turn, fate);
-    hm_orphan_dependents(turn);
     txn->exists = false;
 }
 
 void hm_on_expire(hm_turn *turn, const hm_event *event)
 {
     (void)event;
-    if (hm_has_expired(turn))
-        delete_job(turn, "expired");
+    if (!hm_has_expired(turn))
+        return;
+    delete_job(turn, "expired");
+    hm_orphan_dependents(turn);
 }
 
 void hm_delete_job(hm_turn *turn, const char *fate)
@@ -187,6 +188,10 @@ void hm_delete_job(hm_turn *turn, const char *fate)
     if (turn->txn->progress.expires_ms)
         hm_change_job_timer(turn, HM_EVENT_EXPIRE, 0);
     delete_job(turn, fate);
+
+    /* A job that only gives up its id stays in history, and so do its dependents. */
+    if (turn->scrubs || !turn->env->settings->history || !hm_is_replaceable(turn))
+        hm_orphan_dependents(turn);
 }
 
 static void erase_escalations(hm_turn *turn)

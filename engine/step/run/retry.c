@@ -13,7 +13,8 @@ static bool check_failed(const hm_job_txn *txn, hm_error *err)
                        HM_STR_ARG(txn->jid), HM_STR_ARG(txn->progress.leader));
     if (txn->progress.compensating)
         return hm_fail(err, HM_CONFLICT,
-                       "job \"%.*s\" cannot be retried: its compensation has begun",
+                       "job \"%.*s\" cannot be retried: its compensation has begun, so its work "
+                       "may be undone; start it again, with --if-exists replace to keep its id",
                        HM_STR_ARG(txn->jid));
     return state == HM_JOB_FAILED ||
            hm_fail(err, HM_CONFLICT, "job \"%.*s\" is %s; only a failed job can be retried",

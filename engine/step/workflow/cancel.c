@@ -146,12 +146,30 @@ void hm_workflow_cancel(hm_run_ctx *trigger, const hm_ending *ending)
     hm_end_if_hooks_are_done(trigger);
 }
 
-void hm_end_as_cancelled(hm_run_ctx *ctx)
+static void add_missed_cleanup(hm_ending *ending, hm_turn *turn, hm_value failure)
+{
+    hm_arena *arena = turn->arena;
+    hm_str type = hm_as_str(hm_get(failure, "type"));
+
+    if (!ending->reason.ptr)
+        ending->reason = hm_format(arena, "job [%S] cancelled", turn->txn->jid);
+    ending->reason = hm_format(arena,
+                               "%S; its clean-up did not run, because its function failed before "
+                               "it could handle the cancel: %S%s%S",
+                               ending->reason, type.len ? type : HM_STR(""), type.len ? ": " : "",
+                               hm_as_str(hm_get(failure, "message")));
+    ending->stack = hm_as_str(hm_get(failure, "stack"));
+    turn->decision->missed_cleanup = true;
+}
+
+void hm_end_as_cancelled(hm_run_ctx *ctx, hm_value failure)
 {
     hm_arena *arena = ctx->turn->arena;
     hm_ending ending =
         hm_ending_read(arena, hm_json_read(ctx->turn->txn->progress.cancel_request, arena));
 
     ending.compensate = true; /* so that the default reason says "cancelled" */
+    if (failure.type == HM_OBJECT)
+        add_missed_cleanup(&ending, ctx->turn, failure);
     hm_end_early(ctx, &ending);
 }

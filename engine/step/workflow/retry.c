@@ -6,6 +6,7 @@
  * gives, and they keep their idempotency keys. Steps that the function made after it saw the error
  * are removed, and so are those from `--from` on. Steps in their places get new keys.
  */
+#include "engine/job/failure.h"
 #include "engine/job/step_inputs.h"
 #include "engine/step/core/idempotency.h"
 #include "engine/step/workflow/move.h"
@@ -60,20 +61,55 @@ static bool find_from(int64_t *out, hm_function_ctx *function, hm_str from, int6
                    HM_STR_ARG(jid), HM_STR_ARG(from));
 }
 
+/* Lists the steps from 1 to `last` in at most `room` bytes, as in: 1 "charge", 2 sleep. */
+static hm_str list_steps(hm_function_ctx *function, int64_t last, size_t room)
+{
+    enum { MOST_LISTED = 40, ENDING_BYTES = 40 };
+    hm_arena *arena = function->ctx.turn->arena;
+    hm_buf list = { .arena = arena };
+    hm_step_ctx step;
+    int64_t index = 1;
+
+    for (; index <= HM_MIN(last, MOST_LISTED); index++) {
+        if (!hm_find_step(&step, function, index))
+            continue;
+
+        hm_str name = name_of(&step);
+        hm_str item = name.len ? hm_format(arena, "%I \"%S\"", index, name)
+                               : hm_format(arena, "%I %s", index,
+                                           hm_step_kind_name((hm_step_kind)step.state.kind));
+        if (list.len + item.len + ENDING_BYTES > room)
+            break;
+        hm_buf_printf(&list, "%s%.*s", list.len ? ", " : "", HM_STR_ARG(item));
+    }
+    if (index <= last)
+        hm_buf_printf(&list, "%s%lld to %lld (see export)", list.len ? ", " : "", (long long)index,
+                      (long long)last);
+    return hm_buf_str(&list);
+}
+
 /* Work after the error may have undone earlier steps, which a plain retry would not repeat. */
 static bool check_no_cleanup(hm_function_ctx *function, int64_t after, hm_error *err)
 {
+    enum { NAME_BYTES = 100 };
+    hm_turn *turn = function->ctx.turn;
     hm_step_ctx step;
 
-    for (int64_t index = after + 1; index <= function->state.count; index++)
-        if (hm_find_step(&step, function, index) &&
-            hm_step_kind_starts_work((hm_step_kind)step.state.kind))
-            return hm_fail(err, HM_CONFLICT,
-                           "job \"%.*s\" ran %s \"%.*s\" after its error, which may have undone "
-                           "earlier steps; use --from to say which of steps 1 to %lld to repeat",
-                           HM_STR_ARG(function->ctx.turn->txn->jid),
-                           hm_step_kind_name((hm_step_kind)step.state.kind),
-                           HM_STR_ARG(name_of(&step)), (long long)after);
+    for (int64_t index = after + 1; index <= function->state.count; index++) {
+        if (!hm_find_step(&step, function, index) ||
+            !hm_step_kind_starts_work((hm_step_kind)step.state.kind))
+            continue;
+
+        hm_str why = hm_format(turn->arena,
+                               "job \"%S\" ran %s \"%S\" after its error, which may have undone "
+                               "earlier steps; use --from STEP: steps before STEP are NOT "
+                               "repeated, and --from 1 starts over; its steps are ",
+                               hm_cut_text(turn->arena, turn->txn->jid, NAME_BYTES),
+                               hm_step_kind_name((hm_step_kind)step.state.kind),
+                               hm_cut_text(turn->arena, name_of(&step), NAME_BYTES));
+        hm_str steps = list_steps(function, after, sizeof err->message - why.len);
+        return hm_fail(err, HM_CONFLICT, "%s%.*s", why.ptr, HM_STR_ARG(steps));
+    }
     return true;
 }
 

@@ -114,6 +114,24 @@ static bool ignores_cancel(const hm_function_ctx *function)
     return function->state.untold || hm_is_true(hm_get(function->reply, "unhandled"));
 }
 
+/* Whether the error is the cancel itself, or that of a step which the cancel withdrew. */
+static bool is_cancellation(hm_value error)
+{
+    return hm_as_int(hm_get(error, "code"), 0) == HM_WITHDRAWN ||
+           hm_str_has(hm_as_str(hm_get(error, "message")), HM_CANCEL_MESSAGE) ||
+           hm_str_starts(hm_as_str(hm_get(error, "type")), HM_STR("Cancelled"));
+}
+
+/* For a function that ignores the cancel: the error that kept it from cleaning up, or undefined. */
+static hm_value failure_before_cleanup(const hm_function_ctx *function, hm_str error)
+{
+    hm_value failure = hm_json_read(error, function->ctx.turn->arena);
+    bool never_ran = !function->state.count && function->reply.type != HM_OBJECT;
+
+    return never_ran || function->state.cleaning || is_cancellation(failure) ? hm_undefined()
+                                                                             : failure;
+}
+
 /* A reply with no value leaves no response, so that JavaScript can tell undefined from null. */
 static void store_response(const hm_function_ctx *function, hm_str value)
 {
@@ -144,7 +162,7 @@ static void end_job(hm_function_ctx *function, hm_str value, hm_str error)
     if (ignores_cancel(function)) {
         if (!error.ptr)
             store_response(function, value);
-        hm_end_as_cancelled(&function->ctx);
+        hm_end_as_cancelled(&function->ctx, failure_before_cleanup(function, error));
         return;
     }
     if (!error.ptr && leave_hooks_running(function, value))
@@ -215,7 +233,8 @@ static void end_function(hm_function_ctx *function, hm_str value, hm_str error)
         end_job(function, value, error);
     else if (function->state.caller)
         answer_caller(function, value, error);
-    else if (error.ptr && !ignores_cancel(function))
+    else if (error.ptr && (!ignores_cancel(function) ||
+                           failure_before_cleanup(function, error).type == HM_OBJECT))
         report_hook(function, error);
     hm_end_if_hooks_are_done(&function->ctx);
     if (function->number < progress->main)

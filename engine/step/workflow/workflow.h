@@ -111,8 +111,8 @@ void hm_workflow_cancel(hm_run_ctx *trigger, const hm_ending *ending);
 void hm_cancel_step(hm_step_ctx *step);
 hm_str hm_cancelled_step_error(const hm_step_ctx *step);
 
-/* Ends a job whose function has not handled its cancel. */
-void hm_end_as_cancelled(hm_run_ctx *ctx);
+/* Ends a job whose function has not handled its cancel. `failure` is why, or undefined. */
+void hm_end_as_cancelled(hm_run_ctx *ctx, hm_value failure);
 
 /* policy.c */
 

@@ -57,7 +57,7 @@ CREATE OR REPLACE FUNCTION history_day(moment timestamptz) RETURNS numeric
 LANGUAGE sql STABLE AS $$ SELECT floor(extract(epoch FROM moment) / 86400)::numeric $$;
 
 -- Prepares for a COPY: deletes the rows that it replaces, and counts those that it adds. An earlier
--- job that had the id stays, if it ended well and began on another day. Returns the earlier jobs
+-- job that had the id stays, if it has ended and began on another day. Returns the earlier jobs
 -- that do not stay, if they have dependents.
 --     days     [{app, day, jids}]: the jobs, by the day of their start. The day is 0 for jobs that
 --              Redis no longer has; only their rows that have not ended are deleted.
@@ -78,8 +78,7 @@ BEGIN
             DELETE FROM history h
              WHERE h.part IN (base, base + batch.day) AND left(h.jid, 400) = ANY (prefixes)
                AND h.jid = ANY (batch.jids) AND h.app || '' = batch.app
-               AND (h.ended IS NULL OR batch.day > 0 AND
-                    (h.needs_operator OR history_day(h.created) = batch.day))
+               AND (h.ended IS NULL OR batch.day > 0 AND history_day(h.created) = batch.day)
             RETURNING h.app, h.dependents, h.jid, h.created)
         SELECT app, dependents, jid, NULL::text FROM replaced
          WHERE dependents IS NOT NULL AND history_day(created) <> batch.day;

@@ -165,7 +165,7 @@ static bool run_on_row(hm_ctl *ctl, const char *operation, hm_buf *params, hm_er
 static bool read_entry(hm_value *row, hm_ctl *ctl, hm_value result)
 {
     static const char *const meanings[][2] = {
-        { "not-found", "does not exist" },
+        { "not-found", "does not exist; \"hotmeshctl inbox\" lists the pending ones" },
         { "conflict", "is held by someone else, or no longer pending" },
         { "already-resolved", "is already resolved" },
         { "already-cancelled", "was cancelled" },

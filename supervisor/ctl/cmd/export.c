@@ -1,4 +1,4 @@
-/* The text output of `export`, which pairs the timeline's entries and exits into one row a run. */
+/* The text output of `export`, with a row for each run of a graph, or each step of a function. */
 #include "supervisor/ctl/cmd/handlers.h"
 #include "supervisor/ctl/core/output.h"
 #include "supervisor/ctl/core/table.h"
@@ -6,9 +6,9 @@
 enum { CHART_WIDTH = 30 };
 
 typedef struct span {
-    hm_value activity, dimension;
+    hm_value row; /* the cells that say what ran */
     int64_t start_ms, end_ms;
-    bool closed;
+    bool closed, failed;
     struct span *next_open; /* of the same activity and dimension */
 } span;
 
@@ -36,22 +36,52 @@ static spans pair_up(hm_ctl *ctl, hm_array timeline)
             hm_format(&ctl->arena, "%s %s", ctl_field(ctl, *event, "dimension"), activity.ptr);
         bool is_exit = hm_str_is(hm_as_str(hm_get(*event, "duplex")), "exit");
         span *latest = hm_map_remove(&open, key), *run = latest;
-        hm_value name = hm_get(*event, "name"); /* of a workflow's step */
         int64_t ms = 0;
 
         ctl_read_time(&ms, hm_get(*event, "timestamp"));
         if (!is_exit || !latest) {
             run = HM_NEW(&ctl->arena, span);
-            *run = (span){ .activity = name.type == HM_STRING ? name : hm_string(activity),
-                           .dimension = hm_get(*event, "dimension"),
-                           .start_ms = ms,
-                           .next_open = latest };
+            *run = (span){ hm_object_new(&ctl->arena), .start_ms = ms, .next_open = latest };
+            hm_set(&ctl->arena, run->row, "activity", hm_string(activity));
+            hm_set(&ctl->arena, run->row, "dimension", hm_get(*event, "dimension"));
             HM_PUSH(&ctl->arena, all, run);
         }
         run->end_ms = ms;
         run->closed = is_exit;
+        run->failed = hm_is_true(hm_get(*event, "failed"));
         if (!is_exit || run->next_open)
             hm_map_put(&open, key, is_exit ? run->next_open : run);
+    }
+    return all;
+}
+
+/* `item` is a function or a step of the history, and `end` names the member with its end. */
+static span *history_span(hm_arena *arena, hm_value item, const char *end)
+{
+    span *run = HM_NEW(arena, span);
+    int64_t start_ms = hm_as_int(hm_get(item, "began"), 0);
+
+    *run = (span){ hm_object_copy(arena, item), start_ms, hm_as_int(hm_get(item, end), start_ms),
+                   .closed = hm_get(item, end).type == HM_NUMBER,
+                   .failed = hm_get(item, "error").type == HM_OBJECT };
+    return run;
+}
+
+/* Each function is followed by its steps. Step 0 only holds the function's input. */
+static spans list_steps(hm_arena *arena, hm_value history)
+{
+    spans all = { 0 };
+
+    HM_EACH_ITEM (function, history) {
+        span *whole = history_span(arena, *function, "ended");
+
+        hm_set(arena, whole->row, "kind",
+               hm_text(hm_is_true(hm_get(*function, "hook")) ? "hook function" : "function"));
+        hm_set(arena, whole->row, "name", hm_get(*function, "workflow"));
+        HM_PUSH(arena, all, whole);
+        HM_EACH_ITEM (step, hm_get(*function, "steps"))
+            if (hm_as_int(hm_get(*step, "step"), 0))
+                HM_PUSH(arena, all, history_span(arena, *step, "at"));
     }
     return all;
 }
@@ -72,9 +102,19 @@ static hm_value chart(hm_arena *arena, const span *run, int64_t first, int64_t l
 void ctl_show_export(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column columns[] = {
-        { "ACTIVITY", "activity", CELL_TEXT }, { "ADDRESS", "dimension", CELL_TEXT },
-        { "AT", "at", CELL_DURATION },         { "TOOK", "took", CELL_DURATION },
-        { "TIMELINE", "chart", CELL_TEXT },    { 0 },
+        { "ACTIVITY", "activity", CELL_TEXT },
+        { "ADDRESS", "dimension", CELL_TEXT },
+        { "AT", "at", CELL_DURATION },
+        { "TOOK", "took", CELL_DURATION },
+        { "FAILED", "failed", CELL_FLAG },
+        { "TIMELINE", "chart", CELL_TEXT },
+        { 0 },
+    };
+    static const ctl_column step_columns[] = {
+        { "STEP", "step", CELL_NUMBER },    { "KIND", "kind", CELL_TEXT },
+        { "NAME", "name", CELL_TEXT },      { "AT", "at", CELL_DURATION },
+        { "TOOK", "took", CELL_DURATION },  { "FAILED", "failed", CELL_FLAG },
+        { "TIMELINE", "chart", CELL_TEXT }, { 0 },
     };
     static const ctl_column dependents[] = {
         { "DEPENDENT", "jid", CELL_TEXT },
@@ -83,7 +123,10 @@ void ctl_show_export(hm_ctl *ctl, hm_value result)
         { 0 },
     };
     hm_arena *arena = &ctl->arena;
-    spans runs = pair_up(ctl, hm_items(hm_get(result, "timeline")));
+    hm_value history = hm_get(result, "history");
+    bool is_workflow = history.type == HM_ARRAY;
+    spans runs = is_workflow ? list_steps(arena, history)
+                             : pair_up(ctl, hm_items(hm_get(result, "timeline")));
     hm_value rows = hm_array_new(arena);
     int64_t first = INT64_MAX, last = 0;
 
@@ -93,17 +136,16 @@ void ctl_show_export(hm_ctl *ctl, hm_value result)
     }
     HM_EACH (item, runs) {
         const span *run = *item;
-        hm_value row = hm_object_new(arena);
+        hm_value row = run->row;
 
-        hm_set(arena, row, "activity", run->activity);
-        hm_set(arena, row, "dimension", run->dimension);
+        hm_set(arena, row, "failed", hm_boolean(run->failed));
         hm_set(arena, row, "at", hm_number((double)(run->start_ms - first)));
         hm_set(arena, row, "took",
                run->closed ? hm_number((double)(run->end_ms - run->start_ms)) : hm_text("open"));
         hm_set(arena, row, "chart", chart(arena, run, first, last));
         hm_array_push(arena, rows, row);
     }
-    ctl_print_table(arena, rows, columns, "no activity has run");
+    ctl_print_table(arena, rows, is_workflow ? step_columns : columns, "no activity has run");
     if (hm_items(hm_get(result, "dependencies")).count) {
         ctl_print(HM_STR("\n"));
         ctl_print_table(arena, hm_get(result, "dependencies"), dependents, "");

@@ -16,7 +16,7 @@ static void flatten_error(hm_ctl *ctl, hm_value object, const char *key, hm_valu
 {
     if (error.type == HM_OBJECT)
         hm_set(&ctl->arena, object, key,
-               hm_string(hm_format(&ctl->arena, "%s (%s)", ctl_field(ctl, error, "message"),
+               hm_string(hm_format(&ctl->arena, "%S (%s)", ctl_error_summary(&ctl->arena, error),
                                    ctl_field(ctl, error, "code"))));
 }
 
@@ -70,6 +70,37 @@ void ctl_show_raw(hm_ctl *ctl, hm_value result)
     ctl_print_table(&ctl->arena, rows, columns, "no fields");
 }
 
+/* A function's conditions all wait on one internal topic, which says nothing to its author. */
+static hm_value without_signal_topic(hm_arena *arena, hm_value waiting_for)
+{
+    static const char topic_end[] = ".wfs.signal with key ";
+    const char *text = hm_arena_copy(arena, hm_as_str(waiting_for)).ptr;
+    const char *end = text ? strstr(text, topic_end) : NULL;
+    const char *start = end ? memrchr(text, ' ', (size_t)(end - text)) : NULL;
+
+    if (!start)
+        return waiting_for;
+    return hm_string(hm_format(arena, "%S with id %s", (hm_str){ text, (size_t)(start - text) },
+                               end + strlen(topic_end)));
+}
+
+static void prepare_open_run(hm_ctl *ctl, hm_value run, bool is_workflow)
+{
+    hm_arena *arena = &ctl->arena;
+    hm_value error = hm_get(run, "error"), name = hm_get(run, "name");
+
+    if (error.type != HM_OBJECT) {
+        error = hm_object_new(arena);
+        hm_set(arena, error, "message", hm_get(run, "last_error"));
+    }
+    hm_set(arena, run, "error", error);
+    hm_set(arena, run, "last_error", hm_string(ctl_error_summary(arena, error)));
+    hm_set(arena, run, "activity",
+           name.type == HM_STRING ? name : hm_string(ctl_run_name(ctl, run)));
+    if (is_workflow)
+        hm_set(arena, run, "waiting_for", without_signal_topic(arena, hm_get(run, "waiting_for")));
+}
+
 void ctl_show_description(hm_ctl *ctl, hm_value result)
 {
     static const ctl_column fields[] = {
@@ -83,6 +114,8 @@ void ctl_show_description(hm_ctl *ctl, hm_value result)
         { "state", "state", CELL_TEXT },
         { "phase", "phase", CELL_TEXT },
         { "error", "error", CELL_TEXT },
+        { "failed in", "failed_in", CELL_TEXT },
+        { "undone", "compensated", CELL_TEXT },
         { "not undone", "uncompensated", CELL_TEXT },
         { "stuck", "stuck", CELL_TEXT },
         { "created", "created", CELL_TIME },
@@ -101,22 +134,37 @@ void ctl_show_description(hm_ctl *ctl, hm_value result)
         { "LAST ERROR", "last_error", CELL_TEXT },
         { 0 },
     };
+    static const ctl_column step_columns[] = {
+        { "STEP", "step", CELL_NUMBER },
+        { "KIND", "kind", CELL_TEXT },
+        { "NAME", "name", CELL_TEXT },
+        { "WAITED", "waited_ms", CELL_DURATION },
+        { "ATTEMPT", "attempt", CELL_NUMBER },
+        { "WAITING FOR", "waiting_for", CELL_TEXT },
+        { "LAST ERROR", "last_error", CELL_TEXT },
+        { 0 },
+    };
     static const ctl_column actions[] = { { "ACTION", "action", CELL_TEXT },
                                           { "BY", "by", CELL_TEXT },
                                           { "AT", "at", CELL_TIME },
                                           { 0 } };
 
-    hm_value error = hm_get(result, "error");
+    hm_value error = hm_get(result, "error"), not_undone = hm_get(error, "uncompensated");
+    bool is_workflow = hm_is_true(hm_get(result, "workflow"));
 
-    hm_set(&ctl->arena, result, "uncompensated", hm_get(error, "uncompensated"));
+    hm_set(&ctl->arena, result, "uncompensated", not_undone);
+    if (!is_workflow)
+        hm_set(&ctl->arena, result, "failed_in", hm_get(error, "activity"));
+    if (hm_is_true(hm_get(result, "compensated")))
+        hm_set(&ctl->arena, result, "compensated",
+               hm_text(hm_items(not_undone).count ? "compensated in part" : "compensated"));
     flatten_error(ctl, result, "error", error);
-    HM_EACH_ITEM (run, hm_get(result, "open")) {
-        flatten_error(ctl, *run, "last_error", hm_get(*run, "last_error"));
-        hm_set(&ctl->arena, *run, "activity", hm_string(ctl_run_name(ctl, *run)));
-    }
+    HM_EACH_ITEM (run, hm_get(result, "open"))
+        prepare_open_run(ctl, *run, is_workflow);
     ctl_print_record(&ctl->arena, result, fields);
     ctl_print(HM_STR("\n"));
-    ctl_print_table(&ctl->arena, hm_get(result, "open"), columns, "no open runs");
+    ctl_print_table(&ctl->arena, hm_get(result, "open"), is_workflow ? step_columns : columns,
+                    "no open runs");
     HM_EACH_ITEM (run, hm_get(result, "open"))
         ctl_print_run_progress(ctl, *run);
     if (hm_items(hm_get(result, "actions")).count) {

@@ -5,6 +5,9 @@
 #include "supervisor/ctl/core/progress.h"
 
 enum { PAGE = 1000, SHOWN_PAGE = 200, DEFAULT_JOBS = 50 };
+enum {
+    CHECKED_CANCELS = 50
+}; /* up to this many cancelled jobs are read, to see if they have ended */
 
 typedef struct page_walk {
     const char *operation;
@@ -128,23 +131,37 @@ static void show_row(hm_ctl *ctl, hm_value row, const char *outcome)
         ctl_say("job \"%s\" is %s", ctl_field(ctl, row, "jid"), outcome);
 }
 
+static void show_dry_run(hm_ctl *ctl, hm_array rows)
+{
+    size_t refused = 0;
+
+    HM_EACH (row, rows) {
+        hm_value refusal = hm_get(*row, "refusal");
+
+        refused += refusal.type == HM_OBJECT;
+        if (refusal.type == HM_OBJECT)
+            ctl_say("would be refused: %s", ctl_field(ctl, refusal, "message"));
+        else
+            ctl_say("would %s job \"%s\"", ctl->command->name, ctl_field(ctl, *row, "jid"));
+    }
+    ctl_say("%zu %s%s; nothing was changed", rows.count, rows.count == 1 ? "job" : "jobs",
+            refused ? hm_arena_printf(&ctl->arena, ", of which %zu would be refused", refused).ptr
+                    : "");
+}
+
 static void show(hm_ctl *ctl, hm_value result, const char *outcome)
 {
     hm_array rows = hm_items(hm_get(result, "jobs"));
-    bool dry_run = hm_is_true(hm_get(result, "dry_run"));
 
     if (ctl->args.count)
         show_row(ctl, result, outcome);
     else if (!rows.count)
         ctl_say("the filters find no job");
-    HM_EACH (row, rows) {
-        if (dry_run)
-            ctl_say("would %s job \"%s\"", ctl->command->name, ctl_field(ctl, *row, "jid"));
-        else
+    else if (hm_is_true(hm_get(result, "dry_run")))
+        show_dry_run(ctl, rows);
+    else
+        HM_EACH (row, rows)
             show_row(ctl, *row, outcome);
-    }
-    if (dry_run && rows.count)
-        ctl_say("%zu %s; nothing was changed", rows.count, rows.count == 1 ? "job" : "jobs");
 }
 
 void ctl_show_retried(hm_ctl *ctl, hm_value result)
@@ -152,9 +169,34 @@ void ctl_show_retried(hm_ctl *ctl, hm_value result)
     show(ctl, result, "running again");
 }
 
+/* A cancel is answered when it has begun. The job may then still clean up or compensate. */
+static void show_cancelled_row(hm_ctl *ctl, hm_value row)
+{
+    hm_str jid = hm_arena_copy(&ctl->arena, hm_as_str(hm_get(row, "jid")));
+    int64_t status = 1;
+    hm_error ignored;
+
+    if (ctl_perform(ctl, "status", jid.ptr, NULL, &ignored))
+        status = hm_as_int(hm_get(hm_json_read(hm_str_of(ctl->result), &ctl->arena), "status"), 1);
+    show_row(ctl, row,
+             status > 0 ? "being cancelled; use \"wait\" to see how it ends"
+             : status   ? "cancelled"
+                        : "over; use \"wait\" to see how it ended");
+}
+
 void ctl_show_cancelled(hm_ctl *ctl, hm_value result)
 {
-    show(ctl, result, "cancelled");
+    /* The result may borrow from the client, whose next call overwrites it. */
+    result = hm_json_read(hm_json_text(&ctl->arena, result), &ctl->arena);
+
+    hm_array rows = hm_items(hm_get(result, "jobs"));
+    if (ctl->args.count)
+        show_cancelled_row(ctl, result);
+    else if (!rows.count || rows.count > CHECKED_CANCELS || ctl_option(ctl, PARAM_DRY_RUN))
+        show(ctl, result, "being cancelled");
+    else
+        HM_EACH (row, rows)
+            show_cancelled_row(ctl, *row);
 }
 
 void ctl_show_paused(hm_ctl *ctl, hm_value result)

@@ -94,7 +94,7 @@ void ctl_show_outcome(hm_ctl *ctl, hm_value result)
     ctl_print_indented(hm_get(result, "data"));
     if (error.type != HM_UNDEFINED)
         ctl_warn("job \"%s\" %s with %s: %s", jid, how, ctl_field(ctl, error, "code"),
-                 ctl_field(ctl, error, "message"));
+                 ctl_error_summary(&ctl->arena, error).ptr);
 
     hm_str lines = ctl_error_lines(&ctl->arena, error);
     if (lines.len)

@@ -2,6 +2,7 @@
 
 #include "common/base/textfile.h"
 #include "common/process/control.h"
+#include "common/remote/curl_setup.h"
 #include "engine/client/actor.h"
 #include "supervisor/ctl/core/output.h"
 
@@ -81,6 +82,39 @@ bool ctl_limits(const hm_limits **out, hm_ctl *ctl, hm_error *err)
     return true;
 }
 
+/* Whether the configuration's own supervisor is running, and listens on the URL's port. */
+static bool is_url_of(const char *path, const char *url, hm_arena *arena)
+{
+    hm_config config = { 0 };
+    hm_error ignored;
+    CURLU *parsed;
+
+    if (!hm_curl_parse_url(&parsed, url, &ignored))
+        return false;
+
+    const char *host = hm_curl_url_part(parsed, CURLUPART_HOST, 0, arena);
+    const char *port = hm_curl_url_part(parsed, CURLUPART_PORT, CURLU_DEFAULT_PORT, arena);
+    bool same = hm_config_load(&config, path, &ignored) && config.http.listen.host &&
+                (hm_is_loopback_host(host) || strcmp(host, config.http.listen.host) == 0) &&
+                hm_str_is(hm_arena_printf(arena, "%d", config.http.listen.port), port) &&
+                access(config.control_socket, F_OK) == 0;
+
+    hm_config_free(&config);
+    curl_url_cleanup(parsed);
+    return same;
+}
+
+/* Tells a person, but not a script, that $HOTMESH_URL names another system than this folder's. */
+static void warn_of_ignored_config(hm_ctl *ctl)
+{
+    static const char path[] = "hotmesh.conf";
+
+    if (!ctl_option(ctl, PARAM_URL) && isatty(STDERR_FILENO) && access(path, F_OK) == 0 &&
+        !is_url_of(path, hm_default_url(), &ctl->arena))
+        ctl_warn("using $HOTMESH_URL, %s; for this folder's system, unset it or add -c %s",
+                 hm_default_url(), path);
+}
+
 static bool open_remote(hm_ctl *ctl, hm_error *err)
 {
     const hm_remote_options options = { .credentials = {
@@ -91,9 +125,11 @@ static bool open_remote(hm_ctl *ctl, hm_error *err)
                                         } };
 
     ctl->app = ctl_option(ctl, PARAM_APP);
-    return (!hm_str_is(hm_str_of(options.credentials.token_file), "-") ||
-            ctl_take_stdin(ctl, err)) &&
-           hm_remote_open(&ctl->remote, &options, err);
+    if ((hm_str_is(hm_str_of(options.credentials.token_file), "-") && !ctl_take_stdin(ctl, err)) ||
+        !hm_remote_open(&ctl->remote, &options, err))
+        return false;
+    warn_of_ignored_config(ctl); /* only now, because a URL that is refused may hold a secret */
+    return true;
 }
 
 const char *ctl_user_name(hm_ctl *ctl)

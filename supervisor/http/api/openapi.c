@@ -82,11 +82,13 @@ static void set_type(hm_arena *arena, hm_value schema, const op_param *param, bo
     }
 }
 
-static void add_query(hm_arena *arena, hm_value list, const op_param *param, bool required)
+static void add_query(hm_arena *arena, hm_value list, op_param_id id, const char *route,
+                      bool required)
 {
     set_type(arena,
-             add_parameter(arena, list, hm_str_of(param->name), "query", required, param->summary),
-             param, false);
+             add_parameter(arena, list, hm_str_of(op_params[id].name), "query", required,
+                           op_param_summary(id, route)),
+             &op_params[id], false);
 }
 
 /* An entry of a batch takes the parameters of a single start. */
@@ -100,7 +102,7 @@ static void complete_new_job(hm_arena *arena, hm_value document)
             continue;
 
         hm_value member = child_object(arena, hm_get(schema, "properties"), op_params[id].name);
-        hm_set(arena, member, "description", hm_text(op_params[id].summary));
+        hm_set(arena, member, "description", hm_text(op_param_summary(id, "start")));
         set_type(arena, member, &op_params[id], true);
     }
 }
@@ -127,7 +129,7 @@ static hm_value parameters_of(hm_arena *arena, const http_route *route, hm_value
     }
     for (int id = 0; id < PARAM_COUNT; id++)
         if (op_lists(route->params, id))
-            add_query(arena, list, &op_params[id], op_lists(route->required_params, id));
+            add_query(arena, list, id, route->name, op_lists(route->required_params, id));
     if (http_takes_key(route))
         hm_array_push(arena, list, reference(arena, "parameters", "IdempotencyKey"));
     HM_EACH_ITEM (header, hm_get(entry, "parameters"))

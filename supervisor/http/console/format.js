@@ -50,6 +50,19 @@ export function shorten(text, most) {
 /** @param {Json} value */
 export const plain = (value) => typeof value === "string" ? value : printJson(value);
 
+const GENERIC_TYPES = ["Error", "Exception", "Failure", "ApplicationFailure"];
+
+/** An error in one line, as hotmeshctl shows it. @param {Failure} error */
+export function errorSummary({ type, message }) {
+  const text = plain(message ?? ""), lines = text.split(/\r?\n/).filter((each) => each.trim());
+  const cause = text.includes("Traceback (most recent call last):")
+    ? /^\S/ : /^(?!\s)[^:]*(Error|Exception)[^:]*:/;
+  const line = lines.findLast((each) => cause.test(each)) ?? lines[0] ?? "";
+
+  return typeof type === "string" && !GENERIC_TYPES.includes(type) && !line.startsWith(type)
+    ? `${type}: ${line}` : line;
+}
+
 /** @param {Json} value */
 export const pretty = (value) => printJson(value, 2);
 

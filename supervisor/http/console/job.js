@@ -21,6 +21,9 @@ import {
 } from "./widgets.js";
 
 const MAX_WAITS = 10;
+
+/** A function's conditions all wait on one internal topic. @param {Wait} wait */
+const waitText = ({ waiting_for: text }) => text.replace(/ \S+\.wfs\.signal with key /, " with id ");
 const MAX_CHILDREN = 20;
 
 /** @param {Caller} me @param {Job} job */
@@ -70,7 +73,7 @@ function waits(me, job) {
   return open.length > 0 && card("Waiting for",
     table(open.slice(0, MAX_WAITS), (wait) => String(open.indexOf(wait)), [
       ["Activity", nameOf, "name"],
-      ["Waits for", (wait) => [capitalize(wait.waiting_for), wait.last_error &&
+      ["Waits for", (wait) => [capitalize(waitText(wait)), wait.last_error &&
         h("small.bad", null, `Attempt ${wait.attempt}, after: ${wait.last_error}`),
       wait.error && errorExtras(wait.error), wait.progress !== undefined &&
         h("small", null, `Progress: ${progressText(wait.progress)}`)], "text"],

@@ -31,7 +31,7 @@ export const COMMANDS = [{
   verb: "Resume", done: "resumed", route: "resume", states: ["paused"],
   effect: "A resumed job handles the replies, signals and timers that were kept for it.",
 }, {
-  verb: "Cancel", done: "cancelled", route: "cancel", states: ["running", "paused", "pending"],
+  verb: "Cancel", done: "being cancelled", route: "cancel", states: ["running", "paused", "pending"],
   effect: "A cancelled job starts no new work, runs its compensations, and ends with error 410.",
   danger: true, fields: reason,
 }, {
@@ -94,7 +94,7 @@ function askToRetry(job, chosen) {
     fields: () => points.length > 0 && field("Begin at", h("select", { name: "from" },
       h("option", { value: "" }, "Where it failed"),
       points.map(([value, title]) => h("option", { value, selected: value === chosen }, title))),
-    "From an earlier step, that step and all after it run again, with new idempotency keys."),
+    "That step and all after it run again, with new idempotency keys. Earlier steps do not."),
   });
 }
 

@@ -3,7 +3,7 @@
 import { appPath } from "./api.js";
 import { ask } from "./dialog.js";
 import { h, submitted } from "./dom.js";
-import { absolute, capitalize, count, duration, parse, plain, shorten } from "./format.js";
+import { absolute, capitalize, count, duration, errorSummary, parse, shorten } from "./format.js";
 import { bulkButtons } from "./job_bulk.js";
 import { searchForm, searchOf } from "./job_search.js";
 import { nameOf } from "./job_state.js";
@@ -40,7 +40,7 @@ const askToStart = (app, topics, topic) => ask({
 
 /** @param {JobRow} row */
 export const errorCell = ({ error }) => error && [
-  `${error.code} ${shorten(plain(error.message ?? ""), ERROR_LENGTH)}`,
+  `${error.code} ${shorten(errorSummary(error), ERROR_LENGTH)}`,
   error.activity && h("small", null, `at ${nameOf({ activity: error.activity })}`),
   error.uncompensated && h("small.bad", null, "Some work was not undone"),
 ];

@@ -83,7 +83,7 @@ export async function actOnMany(page, { app, startAnother }) {
   await sees(dialog(page), "This touches 3 jobs");
   await dialog(page).getByLabel("Reason").fill("the trial is over");
   await agree(page, "Cancel them");
-  await toastSays(page, "3 jobs are cancelled");
+  await toastSays(page, "3 jobs are being cancelled");
 
   await visit(page, "jobs", { app, state: "failed" });
   await press(bulk(page), "Delete all");

@@ -112,6 +112,15 @@ def test_with_postgres_disabled_the_run_fails(system):
     assert "postgres.enabled" in error["message"] and not system.ps(GATEWAY)
 
 
+def test_with_postgres_disabled_an_escalation_draws_a_warning(system):
+    path = system.write("asks.yaml", manifest().replace("APP", "asks"))
+    [warning] = system.ok("deploy", path)["warnings"]
+    assert "has an escalation, which needs Postgres" in warning
+    config = system.write("other.conf", 'apps = ["asks.yaml"]; postgres = { enabled = false; };')
+    checked = run("hotmesh-supervisor", "-t", "-c", config)
+    assert checked.status == 0 and "has an escalation, which needs Postgres" in checked.err
+
+
 # What the hook hears
 
 

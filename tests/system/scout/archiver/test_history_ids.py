@@ -67,17 +67,26 @@ def test_scrub_erases_the_escalations_of_the_earlier_jobs(shared, app, sql):
     eventually(lambda: "SECRET" not in sql(dump), "both rows to be erased")
 
 
-def test_a_replaced_failed_job_takes_its_dependents_with_it(flow, sql):
-    hub = flow(JOB)
+def test_a_failed_job_stays_in_history_when_another_takes_its_id(flow, sql):
+    hub = flow(JOB, SECRET)
     hub.start("a", {"does": "work"})
     hub.start("dependent", {"parent": "a", "does": "wait"})
     eventually(lambda: hub.ok("export", "a")["dependencies"])
-    hub.worker("work").take().fail()
+    hub.worker("work").take().fail(message="no stock")
     moved(hub, "a")
     backdate(hub, sql, "a")
-    hub.start("a")
+    hub.start("a", {"nap": 0}, topic="secret")
+    moved(hub, "a")
+    assert found(hub, "--error", "no stock") == ["a"] and found(hub, "--id-prefix", "a") == ["a"] * 2
+    assert hub.state("dependent") == "running"
+
+    [row] = hub.ok("retry", "--state", "failed", "--dry-run")["jobs"]
+    assert "a later job has its id" in row["refusal"]["message"]
+    assert hub.ctl("retry", "--state", "failed").json["jobs"][0]["error"] == row["refusal"]
+
+    hub.ok("scrub", "--state", "failed")
     hub.becomes("dependent", "interrupted")
-    assert found(hub, "--id-prefix", "a") == ["a"]
+    assert found(hub, "--id-prefix", "a") == ["a"] and hub.state("a") == "done"
 
 
 def test_a_token_finds_and_reads_only_its_apps_and_topics(flow, shared):

@@ -372,3 +372,26 @@ def test_the_manuals_https_example_works_and_certificates_are_verified(new_syste
     for wrong in (words[:2] + words[4:], words + other, words + by_name):
         result = run("hotmeshctl", *wrong, cwd=system.folder)
         assert result.status == 3 and "cannot trust the certificate" in result.err
+
+
+def test_a_terminal_is_told_when_the_url_names_another_system(shared, tmp_path):
+    def said(folder, terminal):
+        ours, theirs = pty.openpty() if terminal else os.pipe()
+        variables = {"HOTMESH_URL": Remote(shared).url, "HOTMESH_TOKEN": token_of(shared)}
+        subprocess.run([program("hotmeshctl"), "partitions"], cwd=folder, stderr=theirs, check=True,
+                       stdout=subprocess.DEVNULL, env=environment(variables))
+        os.write(theirs, b".")
+        text = b""
+        while not text.endswith(b"."):
+            text += os.read(ours, 4096)
+        os.close(ours)
+        os.close(theirs)
+        return b"using $HOTMESH_URL" in text
+
+    (tmp_path / "hotmesh.conf").write_text("")
+    assert said(tmp_path, terminal=True)
+    assert not said(tmp_path, terminal=False) and not said(shared.folder, terminal=True)
+
+
+def test_a_job_id_in_place_of_an_escalation_id_points_to_the_inbox(shared):
+    assert "hotmeshctl inbox" in shared.ctl("resolve", "order-1", {}).error["message"]

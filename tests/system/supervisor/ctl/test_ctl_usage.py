@@ -194,3 +194,9 @@ def test_output_that_cannot_be_written_is_an_error():
         done = subprocess.run([program("hotmeshctl"), "eval", "1"], stdout=full,
                               stderr=subprocess.PIPE)
     assert done.returncode == 1 and b"No space left" in done.stderr
+
+
+def test_help_describes_an_option_as_its_command_uses_it():
+    assert "only jobs whose entity" in text("retry", "--help").out
+    assert "a label for the job's entity" in text("start", "--help").out
+    assert "keep the signal" in text("notify", "--help").out

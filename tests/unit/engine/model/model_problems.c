@@ -165,6 +165,9 @@ START_TEST(keys_that_do_nothing_draw_a_warning)
 {
     assert_warned(WORKER("inptu: {}"),
                   "unknown key \"inptu\" in worker activity \"x\"; did you mean \"input\"?");
+    assert_warned(READS("No. {t.output.data.n}?"), "'{t.output.data.n}'], ['{@string.concat}']");
+    assert_warned(READS("{t.output.data.n} of {$job.data.n}"), "inside a longer text");
+    assert_warned(READS("Job {{ $job.metadata.jid }}"), "'{$job.metadata.jid}'");
     assert_warned(WORKER("input: {map: {}}"), "did you mean \"maps\"?");
     assert_warned(with_settings("{}\nextra: 1"), "unknown key \"extra\" in the manifest");
     assert_warned(WORKER("sleep: 1"), "worker activity \"x\" ignores \"sleep\"");

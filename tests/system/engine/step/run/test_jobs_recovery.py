@@ -164,7 +164,13 @@ def test_a_failed_job_is_undone_newest_first_and_cannot_be_retried(flow):
     assert hub.ok("describe", "j")["phase"] == "compensating"
     undo(hub, "b", "a")
     assert hub.failure("j") == {"code": 402, "message": "declined", "activity": "last"}
-    assert "compensation has begun" in hub.ctl("retry", "j").error["message"]
+    refusal = hub.ctl("retry", "j").error["message"]
+    assert "compensation has begun" in refusal and "--if-exists replace" in refusal
+    assert hub.text("retry", "--state", "failed", "--dry-run").out == (
+        f"would be refused: {refusal}\n1 job, of which 1 would be refused; nothing was changed\n")
+    assert "failed in last undone compensated" in " ".join(hub.text("describe", "j").out.split())
+    assert [line.split()[0] for line in hub.text("export", "j").out.splitlines()
+            if " yes " in line] == ["last"]
 
 
 def test_a_compensation_that_fails_is_recorded_and_the_rest_run(flow):

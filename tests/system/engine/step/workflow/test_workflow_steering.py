@@ -61,7 +61,10 @@ def test_cancel_ends_a_function_that_keeps_failing(hub, text):
     jid = begin(hub, f"flow.activity('echo').result()\n{text}")
     eventually(lambda: any(member.startswith("retry") for _, member, _ in timers(hub.system, jid)))
     hub.ok("cancel", jid, "--reason", "enough")
-    assert outcome(hub, jid) == (410, "enough")
+    status, message = outcome(hub, jid)
+    assert status == 410 and message.startswith("enough; its clean-up did not run, because")
+    assert ("bug" in message) == ("bug" in text)
+    hub.system.wait_log(f"warn .*{jid}.*its clean-up did not run")
 
 
 def test_cancel_ends_a_function_that_is_stuck(hub, tmp_path):
@@ -73,7 +76,8 @@ def test_cancel_ends_a_function_that_is_stuck(hub, tmp_path):
     hub.ok("notify", "stuck", 1)
     eventually(lambda: state(hub, jid) == "stuck")
     hub.ok("cancel", jid)
-    assert outcome(hub, jid)[0] == 410
+    status, message = outcome(hub, jid)
+    assert status == 410 and "clean-up did not run" in message and "sleep" in message
 
 
 def test_a_worker_that_never_answers_the_cancel_does_not_hold_the_job(hub):
@@ -267,3 +271,47 @@ def test_a_run_that_is_kept_follows_a_moved_signal_a_retry_and_a_cancel(hub):
     eventually(gate.backlog)
     hub.ok("cancel", jid)
     assert outcome(hub, jid) == [7, [598, "the workflow was cancelled"]]
+
+
+# What the command line says
+
+
+def test_the_commands_name_the_steps_of_a_function_that_has_cleaned_up(hub):
+    jid = begin(hub, """
+        flow.activity("echo").result()
+        flow.sleep(0).result()
+        try:
+            flow.activity("deliver").result()
+        except Exception:
+            flow.activity("echo").result()
+            raise""")
+    hub.worker("deliver").take().fail(598, "Traceback (most recent call last):\n  x\nOSError: no\n")
+    outcome(hub, jid)
+    refusal = hub.ctl("retry", jid).error
+    assert refusal["message"].endswith('its steps are 1 "echo", 2 sleep, 3 "deliver"')
+    assert "NOT repeated" in refusal["message"]
+
+    def preview(*options):
+        rows = hub.ok("retry", "--state", "failed", "--dry-run", *options)["jobs"]
+        return next(row.get("refusal") for row in rows if row["jid"] == jid)
+
+    assert preview() == refusal and preview("--from", "1") is None and state(hub, jid) == "failed"
+    table = [line.split() for line in hub.text("export", jid).out.splitlines()]
+    assert [row[:3] for row in table] == [
+        ["STEP", "KIND", "NAME"], ["-", "function", "script"], ["1", "activity", "echo"],
+        ["2", "sleep", "-"], ["3", "activity", "deliver"], ["4", "activity", "echo"]]
+    assert [row[0] for row in table if "yes" in row] == ["-", "3"]
+    assert "  OSError: no (598)" in hub.text("jobs", "--state", "failed").out
+    described = hub.text("describe", jid).out
+    assert "OSError: no (598)" in described and "\\n" not in described and "   x\n" in described
+
+
+def test_describe_names_a_condition_and_cancel_says_that_the_job_goes_on(hub):
+    jid = begin(hub, """
+        caught(flow.condition("first"))
+        flow.condition("never").result()""")
+    open_runs(hub, jid, "condition")
+    row = hub.text("describe", jid).out.splitlines()[-1]
+    assert row.split()[:3] == ["1", "condition", "first"] and "signal with id first" in row
+    assert "is being cancelled" in hub.text("cancel", jid).out
+    hub.ok("interrupt", jid)
