@@ -6,7 +6,7 @@ import pytest
 
 from escalation_jobs import (GATEWAY, LOG, WITH_POSTGRES, ask, heard, manifest, operate, resolve,
                              resolve_statement, row_of, rows_of, sql)
-from harness import eventually, program
+from harness import eventually, program, run
 from timing import drain, timers_held
 
 CONFIG = WITH_POSTGRES + 'limits = { payload = "64KB"; };'

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import signal
 import socket
@@ -15,7 +16,7 @@ import pytest
 
 from certificates import Authority
 from escalation_jobs import WITH_POSTGRES
-from harness import ROOT, Commands, eventually, program, run
+from harness import ROOT, Commands, environment, eventually, program, run
 from timing import drain
 from web import Api, listening, reserved_port
 
@@ -377,9 +378,8 @@ def test_the_manuals_https_example_works_and_certificates_are_verified(new_syste
 def test_a_terminal_is_told_when_the_url_names_another_system(shared, tmp_path):
     def said(folder, terminal):
         ours, theirs = pty.openpty() if terminal else os.pipe()
-        variables = {"HOTMESH_URL": Remote(shared).url, "HOTMESH_TOKEN": token_of(shared)}
         subprocess.run([program("hotmeshctl"), "partitions"], cwd=folder, stderr=theirs, check=True,
-                       stdout=subprocess.DEVNULL, env=environment(variables))
+                       stdout=subprocess.DEVNULL, env=environment(Remote(shared).env))
         os.write(theirs, b".")
         text = b""
         while not text.endswith(b"."):

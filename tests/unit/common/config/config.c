@@ -138,6 +138,20 @@ START_TEST(a_workflow_goes_by_its_name_unless_a_worker_has_that)
 }
 END_TEST
 
+START_TEST(two_apps_may_have_a_workflow_or_a_topic_of_one_name)
+{
+    enter_folder();
+    load("workflows = ({ app = \"one\"; name = \"u\"; command = \"cat\"; },"
+         " { app = \"two\"; name = \"u\"; command = \"cat\"; });"
+         "workers = ({ app = \"one\"; topic = \"t\"; command = \"cat\"; },"
+         " { app = \"two\"; topic = \"t\"; command = \"cat\"; });");
+    ck_assert_str_eq(config.workers.items[0].name, "u");
+    ck_assert_str_eq(config.workers.items[1].name, "two/u");
+    ck_assert_str_eq(config.workers.items[1].topics.items[0], "workflow/u");
+    ck_assert_str_eq(config.workers.items[3].name, "two/t");
+}
+END_TEST
+
 START_TEST(sizes_and_durations_are_numbers_or_text_with_units)
 {
     enter_folder();
@@ -337,6 +351,7 @@ Suite *hm_test_suite(void)
                     paths_are_relative_to_the_file_that_gives_them,
                     a_worker_has_defaults_and_may_serve_several_topics,
                     a_workflow_goes_by_its_name_unless_a_worker_has_that,
+                    two_apps_may_have_a_workflow_or_a_topic_of_one_name,
                     sizes_and_durations_are_numbers_or_text_with_units,
                     a_wrong_setting_is_named_with_its_file_and_line, broken_syntax_hides_nothing,
                     an_include_keeps_its_own_lines_and_cannot_end_the_process,
