@@ -28,7 +28,7 @@ libcore_la_LIBADD = $(HIREDIS_LIBS) $(LIBCONFIG_LIBS) $(JSON_C_LIBS) $(YAML_LIBS
 	$(LIBPQ_LIBS) $(OPENSSL_LIBS) $(UNISTRING_LIBS) -lm
 
 # CURRENT:REVISION:AGE, by libtool's rules. The soname's number is CURRENT - AGE.
-library_version = 0:0:0
+library_version = 1:0:1
 
 # Any -rpath makes it a shared library.
 noinst_LTLIBRARIES += libhotmesh.la

@@ -10,9 +10,17 @@ def function(flow: Flow, data: Json) -> Json:
         flow.condition("go").result()
     elif data["wait"] == "sleep":
         flow.sleep("10s").result()
+    elif data["wait"] == "signalled":
+        flow.activity("idle", data).result()
+        flow.condition("early").result()
     else:
         flow.activity("idle", data).result()
     return {"n": first["n"]}
+
+
+@workflow
+def built(flow: Flow, data: Json) -> Json:
+    return flow.activity("idle", data).result()
 
 
 serve()

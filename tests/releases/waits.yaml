@@ -3,6 +3,7 @@
 app:
   id: kept
   version: '1'
+  topics: [ { name: limited, concurrency: 1 } ]
   graphs:
     - subscribes: task
       expire: -1
@@ -120,6 +121,39 @@ app:
           job: { maps: { n: '{$self.hook.data.first.n}' } }
       transitions:
         batch_start: [ { to: batch_wait } ]
+
+    - subscribes: race
+      activities:
+        race_start: { type: trigger, job: *keep }
+        race_work: { type: worker, topic: idle }
+        race_wait: { type: hook, sleep: 36500d }
+        race_won: { type: hook, join: first }
+      transitions:
+        race_start: [ { to: race_work }, { to: race_wait } ]
+        race_work: [ { to: race_won } ]
+        race_wait: [ { to: race_won } ]
+
+    - subscribes: debounce
+      debounce: { period: 10s }
+      activities:
+        debounce_start: { type: trigger, job: *keep }
+
+    - subscribes: singleton
+      singleton: { conflict: skip }
+      activities:
+        singleton_start: { type: trigger, job: *keep }
+        singleton_work: { type: worker, topic: idle }
+      transitions:
+        singleton_start: [ { to: singleton_work } ]
+
+    - subscribes: instant
+      activities:
+        instant_start: { type: trigger, job: *keep }
+
+    - subscribes: handler
+      events: [ escalation.resolved ]
+      activities:
+        handler_start: { type: trigger }
 
     - subscribes: schedule
       schedule: { cron: '0 0 1 1 *', data: { n: 7 } }

@@ -23,10 +23,10 @@ def test_there_is_a_record():
     assert each_release.args[1]
 
 
-@each_release
-@pytest.mark.parametrize("name", ["symbols", "flags", "settings"])
-def test_nothing_is_gone(release, name):
-    assert listed(release, name) - getattr(release_records, name)() == set()
+@pytest.mark.parametrize("name", release_records.NAMES)
+def test_nothing_is_gone(name):
+    offered = set().union(*(listed(path.parent, name) for path in RELEASES.glob(f"*/{name}.txt")))
+    assert offered and offered - release_records.NAMES[name]() == set()
 
 
 @each_release
@@ -51,6 +51,7 @@ def test_its_routes_remain_and_its_parked_jobs_finish(release, empty_db, new_sys
     [schedule] = hub.ok("schedule", "list")
     assert schedule["paused"]
     assert hub.ok("wait", hub.ok("schedule", "trigger", "schedule")[0]["jid"])["data"] == N
-    assert hub.ok("stats", "task", {"data": {}})["count"] == 6
+    tasks = sum(WAITS[name].topic in ("task", "child") for name in jobs & set(WAITS))
+    assert hub.ok("stats", "task", {"data": {}})["count"] == tasks
     assert system.ok("dead-letters") == []
     assert system.ok("doctor")["findings"] == []
