@@ -63,9 +63,11 @@ static void warn_of_replacement(hm_report *report, const hm_model *model)
 
 void hm_warn_of_settings(hm_report *report, const hm_model *model, const hm_settings *settings)
 {
+    bool has_postgres = settings->history; /* clients are not told `escalations` */
+
     HM_EACH (graph, model->graphs) {
         HM_EACH (activity, (*graph)->activities) {
-            if ((*activity)->escalation && !settings->escalations)
+            if ((*activity)->escalation && !has_postgres)
                 warn(report, model,
                      hm_format(report->arena,
                                "activity \"%S\" has an escalation, which needs Postgres; while "
