@@ -80,7 +80,7 @@ static hm_value without_signal_topic(hm_arena *arena, hm_value waiting_for)
 
     if (!start)
         return waiting_for;
-    return hm_string(hm_format(arena, "%S with id %s", (hm_str){ text, (size_t)(start - text) },
+    return hm_string(hm_format(arena, "%S with key %s", (hm_str){ text, (size_t)(start - text) },
                                end + strlen(topic_end)));
 }
 

@@ -23,7 +23,7 @@ import {
 const MAX_WAITS = 10;
 
 /** A function's conditions all wait on one internal topic. @param {Wait} wait */
-const waitText = ({ waiting_for: text }) => text.replace(/ \S+\.wfs\.signal with key /, " with id ");
+const waitText = ({ waiting_for: text }) => text.replace(/ \S+\.wfs\.signal(?= with key )/, "");
 const MAX_CHILDREN = 20;
 
 /** @param {Caller} me @param {Job} job */

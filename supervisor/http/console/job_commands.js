@@ -31,7 +31,8 @@ export const COMMANDS = [{
   verb: "Resume", done: "resumed", route: "resume", states: ["paused"],
   effect: "A resumed job handles the replies, signals and timers that were kept for it.",
 }, {
-  verb: "Cancel", done: "being cancelled", route: "cancel", states: ["running", "paused", "pending"],
+  verb: "Cancel", done: "being cancelled", route: "cancel",
+  states: ["running", "paused", "pending"],
   effect: "A cancelled job starts no new work, runs its compensations, and ends with error 410.",
   danger: true, fields: reason,
 }, {

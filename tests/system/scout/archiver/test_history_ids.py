@@ -77,7 +77,8 @@ def test_a_failed_job_stays_in_history_when_another_takes_its_id(flow, sql):
     backdate(hub, sql, "a")
     hub.start("a", {"nap": 0}, topic="secret")
     moved(hub, "a")
-    assert found(hub, "--error", "no stock") == ["a"] and found(hub, "--id-prefix", "a") == ["a"] * 2
+    assert found(hub, "--error", "no stock") == ["a"]
+    assert found(hub, "--id-prefix", "a") == ["a", "a"]
     assert hub.state("dependent") == "running"
 
     [row] = hub.ok("retry", "--state", "failed", "--dry-run")["jobs"]

@@ -312,6 +312,6 @@ def test_describe_names_a_condition_and_cancel_says_that_the_job_goes_on(hub):
         flow.condition("never").result()""")
     open_runs(hub, jid, "condition")
     row = hub.text("describe", jid).out.splitlines()[-1]
-    assert row.split()[:3] == ["1", "condition", "first"] and "signal with id first" in row
+    assert row.split()[:3] == ["1", "condition", "first"] and "signal with key first" in row
     assert "is being cancelled" in hub.text("cancel", jid).out
     hub.ok("interrupt", jid)
