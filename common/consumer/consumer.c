@@ -250,15 +250,6 @@ static void fit_batch_size(hm_consumer *consumer, const hm_arena *arena)
     consumer->batch_size = (int64_t)HM_MAX(fitting, FIRST_BATCH);
 }
 
-static hm_str id_after(hm_arena *arena, hm_str id)
-{
-    hm_str ms = hm_str_cut(&id, '-');
-    int64_t sequence = 0;
-
-    hm_str_to_int(&sequence, id);
-    return hm_format(arena, "%S-%I", ms, sequence + 1);
-}
-
 /* Returns the id of the last fully processed entry, and records progress within the next one. */
 static hm_str last_served(const hm_batch *batch, hm_arena *arena)
 {
@@ -288,8 +279,8 @@ static void add_commit(hm_words *keys, hm_words *args, const hm_store *store, co
     hm_words_append(keys, &batch->absent);
     hm_words_append(keys, &ops.keys);
     hm_words_add(args, "%S %S %S %S %I %I %I", hm_str_of(leased->token), hm_str_of(leased->cursor),
-                 last, id_after(arena, last), (int64_t)batch->absent.count, (int64_t)ops.keys.count,
-                 (int64_t)ops.words.count);
+                 last, hm_entry_id_after(arena, last), (int64_t)batch->absent.count,
+                 (int64_t)ops.keys.count, (int64_t)ops.words.count);
     hm_words_append(args, &ops.words);
     snprintf(leased->cursor, sizeof leased->cursor, "%.*s", HM_STR_ARG(last));
     memcpy(leased->position, leased->cursor, sizeof leased->position);

@@ -189,6 +189,16 @@ void hm_redis_pin(hm_redis *redis, hm_str key)
         redis->router->pinned = key.ptr ? redis->router->map.owners[hm_slot_of(key)] : NULL;
 }
 
+bool hm_redis_now_ms(int64_t *out, hm_redis *redis, hm_arena *arena, hm_error *err)
+{
+    const hm_resp *time;
+
+    if (!hm_redis_call(&time, redis, arena, err, "TIME"))
+        return false;
+    *out = hm_resp_time_us(time) / 1000;
+    return true;
+}
+
 bool hm_redis_info(const hm_resp **out, hm_redis *redis, hm_str master, const char *section,
                    hm_arena *arena, hm_error *err)
 {

@@ -116,6 +116,9 @@ void hm_redis_pin(hm_redis *redis, hm_str key);
 hm_strs hm_redis_masters(const hm_redis *redis, hm_arena *arena);
 const char *hm_redis_master_name(const hm_redis *redis, hm_str master, hm_arena *arena);
 
+/* Reads the server's clock, in milliseconds since 1970. */
+bool hm_redis_now_ms(int64_t *out, hm_redis *redis, hm_arena *arena, hm_error *err);
+
 /* Runs INFO on a master. If the server denies it, *out is an HM_RESP_ERROR. */
 bool hm_redis_info(const hm_resp **out, hm_redis *redis, hm_str master, const char *section,
                    hm_arena *arena, hm_error *err);

@@ -83,6 +83,15 @@ int64_t hm_entry_time(hm_str id)
     return ms;
 }
 
+hm_str hm_entry_id_after(hm_arena *arena, hm_str id)
+{
+    hm_str ms = hm_str_cut(&id, '-');
+    int64_t sequence = 0;
+
+    hm_str_to_int(&sequence, id);
+    return hm_format(arena, "%S-%I", ms, sequence + 1);
+}
+
 void hm_words_str(hm_words *words, hm_str word)
 {
     hm_buf *buf = &words->encoded;

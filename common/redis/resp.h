@@ -102,6 +102,9 @@ void hm_entries_add(hm_entries *entries, const hm_resp *entry, hm_arena *arena);
 /* When a stream's entry was added, in milliseconds, from its id. */
 int64_t hm_entry_time(hm_str id);
 
+/* The least id that is greater than this one. */
+hm_str hm_entry_id_after(hm_arena *arena, hm_str id);
+
 /* Where a reader puts the reply that it is parsing. */
 typedef struct hm_reply_target {
     hm_arena *arena;

@@ -50,11 +50,12 @@ bool hm_roster_heartbeat(hm_strs *live, hm_store *store, const hm_member_info *m
 bool hm_roster_read(hm_strs *live, hm_store *store, const char *role, hm_arena *arena,
                     hm_error *err)
 {
-    const hm_resp *time, *reply;
+    const hm_resp *reply;
+    int64_t now_ms;
 
-    if (!hm_redis_call(&time, store->redis, arena, err, "TIME") ||
+    if (!hm_redis_now_ms(&now_ms, store->redis, arena, err) ||
         !hm_redis_call(&reply, store->redis, arena, err, "ZRANGEBYSCORE %S (%I +inf",
-                       roster_key(store, arena, role), hm_resp_time_us(time) / 1000))
+                       roster_key(store, arena, role), now_ms))
         return false;
     list_members(live, reply, arena);
     return true;

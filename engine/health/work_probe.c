@@ -400,12 +400,9 @@ bool hm_probe_work(hm_problems *out, hm_work_probe *probe, hm_error *err)
     hm_store *store = probe->catalog->store;
     check c = { out, probe, store, store->redis, out->arena, 0 };
     size_t topics_page = (size_t)HM_MAX(STUCK_PAGE_KEYS / store->partitions, 1);
-    const hm_resp *time;
 
-    if (!hm_redis_call(&time, c.redis, c.arena, err, "TIME"))
-        return false;
-    c.now_ms = hm_resp_time_us(time) / 1000;
-    return check_roles(&c, err) && check_logs(&c, err) && check_outages(&c, err) &&
+    return hm_redis_now_ms(&c.now_ms, c.redis, c.arena, err) && check_roles(&c, err) &&
+           check_logs(&c, err) && check_outages(&c, err) &&
            hm_probe_history(out, store, c.now_ms, err) &&
            check_next_page(&c, &probe->apps, (list_type){ list_apps, check_app }, PAGE, err) &&
            check_next_page(&c, &probe->topics, (list_type){ list_topics, check_topic }, topics_page,

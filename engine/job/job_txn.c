@@ -1,13 +1,10 @@
 #include "engine/job/job_txn.h"
 
-#include "common/base/calendar.h"
 #include "engine/job/codec.h"
-#include "engine/job/failure.h"
 
 #define STATUS HM_STR(HM_FIELD_STATUS)
 #define HEADER HM_STR(HM_FIELD_HEADER)
 #define PROGRESS HM_STR(HM_FIELD_PROGRESS)
-#define DATA_KEYS HM_STR(HM_FIELD_KEYS)
 
 /* The gid comes first: start.lua looks for it there. */
 static const hm_codec header_codec[] = {
@@ -171,6 +168,13 @@ hm_str hm_txn_get(hm_job_txn *txn, hm_str name)
     return HM_NO_STR;
 }
 
+hm_str hm_txn_get_loaded(const hm_job_txn *txn, hm_str name)
+{
+    const hm_field *field = find(txn, name);
+
+    return field ? field->value : HM_NO_STR;
+}
+
 void hm_txn_set(hm_job_txn *txn, hm_str name, hm_str value)
 {
     const hm_field *old = find(txn, name);
@@ -239,241 +243,6 @@ hm_job_state hm_txn_state(const hm_job_txn *txn)
     if (progress->status == 0)
         return progress->error.ptr ? HM_JOB_FAILED : HM_JOB_DONE;
     return progress->status == HM_STATUS_PENDING ? HM_JOB_PENDING : HM_JOB_INTERRUPTED;
-}
-
-/* Data fields are always loaded, so a field that is not found does not exist. */
-static hm_str data_field(const hm_job_txn *txn, hm_str name)
-{
-    const hm_field *field = find(txn, name);
-
-    return field ? field->value : HM_NO_STR;
-}
-
-static hm_array data_keys(hm_job_txn *txn)
-{
-    if (txn->data_keys.type != HM_ARRAY)
-        txn->data_keys = hm_json_read(data_field(txn, DATA_KEYS), txn->arena);
-    if (txn->data_keys.type != HM_ARRAY)
-        txn->data_keys = hm_array_new(txn->arena);
-    return hm_items(txn->data_keys);
-}
-
-static hm_str datum_name(const hm_job_txn *txn, hm_str key)
-{
-    return hm_format(txn->arena, ".%S", key);
-}
-
-hm_str hm_txn_datum_text(hm_job_txn *txn, hm_str key)
-{
-    hm_str stored = data_field(txn, datum_name(txn, key)), source = hm_shared_source(stored);
-    int64_t offset = -1, length = -1;
-
-    if (!source.ptr)
-        return stored;
-
-    hm_str whole = data_field(txn, source), range = stored;
-    hm_str_cut(&range, ' ');
-    hm_str_to_int(&offset, hm_str_cut(&range, ' '));
-    hm_str_to_int(&length, range);
-    if (offset < 0 || length <= 0 || (uint64_t)offset + (uint64_t)length > whole.len)
-        return HM_NO_STR;
-    return (hm_str){ whole.ptr + offset, (size_t)length };
-}
-
-void hm_txn_share_data(hm_job_txn *txn, hm_str source)
-{
-    enum { WORTH_SHARING = 48, MOST_SEARCHES = 16 };
-    hm_str whole = data_field(txn, source);
-    hm_array keys = data_keys(txn);
-    int searches = 0;
-
-    HM_EACH (key, keys) {
-        hm_str json = hm_txn_datum_text(txn, hm_as_str(*key));
-        const char *found = whole.ptr && json.len >= WORTH_SHARING && searches++ < MOST_SEARCHES
-                                ? memmem(whole.ptr, whole.len, json.ptr, json.len)
-                                : NULL;
-
-        if (found)
-            hm_txn_set(txn, datum_name(txn, hm_as_str(*key)),
-                       hm_format(txn->arena, "^%S %I %I", source, (int64_t)(found - whole.ptr),
-                                 (int64_t)json.len));
-    }
-}
-
-void hm_txn_unshare_data(hm_job_txn *txn)
-{
-    hm_array keys = data_keys(txn);
-
-    HM_EACH (key, keys) {
-        hm_str name = datum_name(txn, hm_as_str(*key));
-
-        if (hm_shared_source(data_field(txn, name)).ptr)
-            hm_txn_set(txn, name,
-                       hm_arena_copy(txn->arena, hm_txn_datum_text(txn, hm_as_str(*key))));
-    }
-}
-
-hm_value hm_txn_datum(hm_job_txn *txn, hm_str key)
-{
-    hm_value *value = hm_map_get(&txn->parsed_data, key);
-
-    if (!value) {
-        value = HM_NEW(txn->arena, hm_value);
-        *value = hm_json_read(hm_txn_datum_text(txn, key), txn->arena);
-        hm_map_put(&txn->parsed_data, key, value);
-    }
-    return *value;
-}
-
-void hm_txn_clear_data(hm_job_txn *txn)
-{
-    hm_array keys = data_keys(txn);
-
-    HM_EACH (key, keys) {
-        hm_txn_set(txn, datum_name(txn, hm_as_str(*key)), HM_NO_STR);
-        hm_map_remove(&txn->parsed_data, hm_as_str(*key));
-    }
-    txn->data_keys = hm_array_new(txn->arena);
-    hm_txn_set(txn, DATA_KEYS, HM_NO_STR);
-}
-
-void hm_txn_set_datum(hm_job_txn *txn, hm_str key, hm_str json)
-{
-    if (!hm_txn_datum_text(txn, key).ptr) {
-        data_keys(txn);
-        hm_array_push(txn->arena, txn->data_keys, hm_string(key));
-        hm_txn_set(txn, DATA_KEYS, hm_json_text(txn->arena, txn->data_keys));
-    }
-    hm_txn_set(txn, datum_name(txn, key), json);
-    hm_map_remove(&txn->parsed_data, key);
-}
-
-hm_value hm_txn_data(hm_job_txn *txn)
-{
-    hm_value data = hm_object_new(txn->arena);
-    hm_array keys = data_keys(txn);
-
-    HM_EACH (key, keys)
-        hm_object_set(txn->arena, data, hm_as_str(*key), hm_txn_datum(txn, hm_as_str(*key)));
-    return data;
-}
-
-size_t hm_txn_data_size(hm_job_txn *txn)
-{
-    hm_array keys = data_keys(txn);
-    size_t size = 0;
-
-    HM_EACH (key, keys)
-        size += hm_as_str(*key).len + hm_txn_datum_text(txn, hm_as_str(*key)).len;
-    return size;
-}
-
-static void print_data(hm_buf *buf, hm_job_txn *txn)
-{
-    hm_array keys = data_keys(txn);
-
-    hm_buf_putc(buf, '{');
-    HM_EACH (key, keys) {
-        hm_str json = hm_txn_datum_text(txn, hm_as_str(*key));
-
-        if (key != keys.items)
-            hm_buf_putc(buf, ',');
-        hm_json_quote(buf, hm_as_str(*key));
-        hm_buf_putc(buf, ':');
-        hm_buf_add(buf, json.len ? json : HM_STR("null"));
-    }
-    hm_buf_putc(buf, '}');
-}
-
-hm_str hm_txn_data_text(hm_job_txn *txn)
-{
-    hm_buf text = { .arena = txn->arena };
-
-    print_data(&text, txn);
-    return hm_buf_str(&text);
-}
-
-hm_value hm_metadata_time(hm_arena *arena, int64_t ms)
-{
-    hm_buf text = { .arena = arena };
-
-    hm_time_print_compact(&text, ms);
-    return hm_string(hm_buf_str(&text));
-}
-
-hm_value hm_txn_metadata(const hm_job_txn *txn)
-{
-    const hm_job_header *header = &txn->header;
-    hm_arena *arena = txn->arena;
-    hm_value metadata = hm_object_new(arena);
-    const hm_member members[] = {
-        { HM_STR("jid"), hm_string(txn->jid) },
-        { HM_STR("gid"), hm_string(header->gid) },
-        { HM_STR("app"), hm_string(txn->app) },
-        { HM_STR("vrs"), hm_string(header->version) },
-        { HM_STR("tpc"), hm_string(header->topic) },
-        { HM_STR("aid"), hm_string(header->trigger) },
-        { HM_STR("key"), hm_string(header->key) },
-        { HM_STR("ts"), hm_string(header->bucket) },
-        { HM_STR("jc"), hm_metadata_time(arena, header->created_us / 1000) },
-        { HM_STR("ju"), hm_metadata_time(arena, txn->progress.updated_ms) },
-        { HM_STR("js"), hm_number((double)txn->progress.status) },
-        { HM_STR("err"), hm_string(txn->progress.error) },
-        { HM_STR("pj"), hm_string(header->parent.jid) },
-        { HM_STR("pg"), hm_string(header->parent.gid) },
-        { HM_STR("pa"), hm_string(header->parent.aid) },
-        { HM_STR("pd"), hm_string(header->parent.dad) },
-        { HM_STR("px"), header->detached ? hm_boolean(true) : hm_undefined() },
-        { HM_STR("trc"), hm_string(header->trace.ptr ? header->trace : HM_STR(HM_NO_TRACE)) },
-        { HM_STR("ngn"), hm_string(header->waiter) },
-        { HM_STR("merged_into"), hm_string(txn->progress.leader) },
-        { HM_STR("entity"), hm_string(header->entity) },
-        { HM_STR("parent"), hm_string(header->workflow ? header->parent.jid : HM_NO_STR) },
-        { HM_STR("origin"), hm_string(header->workflow ? header->origin : HM_NO_STR) },
-    };
-
-    for (size_t i = 0; i < HM_COUNT(members); i++)
-        if (members[i].value.type != HM_UNDEFINED)
-            hm_object_set(arena, metadata, members[i].key, members[i].value);
-    return metadata;
-}
-
-hm_value hm_txn_error(const hm_job_txn *txn)
-{
-    hm_arena *arena = txn->arena;
-
-    if (!txn->progress.error.ptr)
-        return hm_undefined();
-
-    hm_value stored = hm_json_read(txn->progress.error, arena);
-    hm_value error = hm_error_cut(arena, stored, HM_ERROR_BYTES);
-    hm_set(arena, error, "activity", hm_string(txn->progress.culprit));
-    if (txn->progress.compensating || txn->progress.takes_late_replies)
-        hm_set(arena, error, "uncompensated", hm_get(stored, "uncompensated"));
-    return error;
-}
-
-static hm_str print_job(hm_job_txn *txn, hm_value error)
-{
-    hm_buf text = { .arena = txn->arena };
-
-    hm_buf_grow(&text, 1024);
-    hm_buf_putc(&text, '{');
-    hm_json_add_value(&text, "metadata", hm_txn_metadata(txn));
-    hm_json_key(&text, "data");
-    print_data(&text, txn);
-    hm_json_add_value(&text, "error", error);
-    return hm_json_end(&text);
-}
-
-hm_str hm_txn_state_text(hm_job_txn *txn)
-{
-    return print_job(txn, hm_undefined());
-}
-
-hm_str hm_txn_result_text(hm_job_txn *txn)
-{
-    return print_job(txn, hm_txn_error(txn));
 }
 
 hm_strs hm_maybe_open_runs(hm_job_txn *txn)

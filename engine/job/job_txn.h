@@ -4,6 +4,9 @@
  * The loaded fields are never changed. Reading a field that is not loaded gives none, and adds it
  * to `missing`. The caller then discards the transaction, loads the field, and tries again.
  *
+ * job_data.c has the functions for the job's data, and job_result.c those for its metadata and
+ * result.
+ *
  * Ownership: a transaction lives in its arena, and borrows the job's fields.
  */
 #ifndef HM_JOB_JOB_TXN_H
@@ -173,6 +176,9 @@ void hm_txn_open(hm_job_txn *out, const hm_job_fields *job, hm_str app, hm_str j
 /* Returns none if the field does not exist, or is not loaded. */
 hm_str hm_txn_get(hm_job_txn *txn, hm_str name);
 
+/* For a field that is always loaded, so that none means that it does not exist. */
+hm_str hm_txn_get_loaded(const hm_job_txn *txn, hm_str name);
+
 /* The name and the value are borrowed. A value of none deletes the field. */
 void hm_txn_set(hm_job_txn *txn, hm_str name, hm_str value);
 
@@ -206,6 +212,7 @@ hm_value hm_txn_datum(hm_job_txn *txn, hm_str key);
 hm_str hm_txn_datum_text(hm_job_txn *txn, hm_str key);
 hm_value hm_txn_data(hm_job_txn *txn);
 hm_str hm_txn_data_text(hm_job_txn *txn);
+void hm_txn_print_data(hm_buf *buf, hm_job_txn *txn);
 void hm_txn_set_datum(hm_job_txn *txn, hm_str key, hm_str json);
 void hm_txn_clear_data(hm_job_txn *txn);
 

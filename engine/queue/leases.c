@@ -230,15 +230,16 @@ bool hm_leases_heartbeat(hm_str *secret, hm_store *store, hm_str candidate, bool
 
 bool hm_leases_margin(int64_t *ms, hm_store *store, int64_t most_ms, hm_arena *arena, hm_error *err)
 {
-    const hm_resp *role, *time;
+    const hm_resp *role;
+    int64_t now_ms;
 
     if (!hm_redis_call(&role, store->redis, arena, err, "HMGET %S beat since",
                        hm_key(store, arena, "http")) ||
-        !hm_redis_call(&time, store->redis, arena, err, "TIME"))
+        !hm_redis_now_ms(&now_ms, store->redis, arena, err))
         return false;
 
     int64_t beat_ms = hm_resp_int(hm_resp_at(role, 0), 0);
     bool in_grace = beat_ms - hm_resp_int(hm_resp_at(role, 1), 0) < GRACE_MS;
-    *ms = in_grace ? most_ms : HM_MIN(HM_MAX(hm_resp_time_us(time) / 1000 - beat_ms, 0), most_ms);
+    *ms = in_grace ? most_ms : HM_MIN(HM_MAX(now_ms - beat_ms, 0), most_ms);
     return true;
 }

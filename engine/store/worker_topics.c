@@ -3,14 +3,6 @@
 #include "common/config/build_name.h"
 #include "engine/store/register.h"
 
-void hm_ops_create_queue(hm_ops *ops, const hm_store *store, hm_str app, hm_str topic)
-{
-    hm_arena *arena = ops->keys.encoded.arena;
-
-    hm_ops_add(ops, "GROUP", hm_queue_key(store, arena, app, topic), HM_WORKER_GROUP);
-    hm_ops_add(ops, "SADD", hm_queues_key(store, arena), "%S:%S", app, topic);
-}
-
 bool hm_register_worker_topic(hm_store *store, hm_str app, hm_given_settings *settings,
                               hm_arena *arena, hm_error *err)
 {

@@ -1,6 +1,7 @@
 #include "escalation/gateway/gateway.h"
 
 #include "common/base/clock.h"
+#include "common/postgres/role.h"
 #include "common/store/serve.h"
 #include "escalation/gateway/statements.h"
 #include "escalation/schema/migrate.h"
@@ -169,14 +170,8 @@ static void pause_after_failure(hm_gateway *self, int pause_ms, const hm_error *
 
     if (hm_process_stopping(process))
         return;
-    hm_process_ready(process, false);
-    hm_process_alive(process);
-    /* Log an outage once, and again whenever Postgres gives a different error. */
-    if (!self->logged.code || (hm_postgres_refused(self->postgres) &&
-                               strcmp(cause->message, self->logged.message) != 0)) {
-        hm_process_blocked(process, cause->message, "escalations wait until Postgres is available");
-        self->logged = *cause;
-    }
+    hm_role_postgres_failed(&self->logged, process, self->postgres, cause,
+                            "escalations wait until Postgres is available");
     hm_consumer_leave(&self->consumer);
     poll(&signals, 1, pause_ms);
 }
@@ -207,23 +202,13 @@ static bool session(void *state, hm_error *err)
     return true;
 }
 
-static void report_alive(void *process)
-{
-    hm_process_alive(process);
-}
-
 bool hm_gateway_run(hm_process *process, hm_error *err)
 {
-    const hm_config *config = process->config;
-    const hm_postgres_options options = { config->postgres.url, config->postgres.password,
-                                          QUERY_TIMEOUT_MS };
     hm_gateway self = { .process = process };
-    bool ok = hm_postgres_new(&self.postgres, &options, err) &&
-              hm_redis_new(&self.relay, config->redis.url, err);
+    bool ok = hm_role_postgres_new(&self.postgres, process, QUERY_TIMEOUT_MS, err) &&
+              hm_redis_new(&self.relay, process->config->redis.url, err);
 
     if (ok) {
-        hm_postgres_wake_on(self.postgres, process->signal_fd);
-        hm_postgres_while_waiting(self.postgres, report_alive, process);
         hm_consumer_init(&self.consumer, process, &self.store, HM_GATEWAY_ROLE);
         ok = hm_serve(process, &self.store, session, &self, err);
         hm_consumer_close(&self.consumer);

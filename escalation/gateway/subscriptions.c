@@ -28,19 +28,20 @@ bool hm_gateway_subscribe(hm_gateway *self, hm_error *err)
     hm_arena *arena = &self->arena;
     hm_buf params = hm_gateway_params(self);
     hm_value list = hm_array_new(arena);
-    const hm_resp *apps, *time;
+    const hm_resp *apps;
+    int64_t now_ms;
     hm_rows clock;
 
     self->postgres_failed = !hm_postgres_query(
         &clock, self->postgres, "SELECT hmsh_internal.iso_time(now())", NULL, arena, err);
-    if (self->postgres_failed || !hm_redis_call(&time, self->relay, arena, err, "TIME") ||
+    if (self->postgres_failed || !hm_redis_now_ms(&now_ms, self->relay, arena, err) ||
         !hm_redis_call(&apps, self->relay, arena, err, "HGETALL %S",
                        hm_handlers_key(&self->store, arena)))
         return false;
     for (size_t i = 0; i + 1 < apps->count; i += 2)
         add_subscriptions(list, apps->items[i].text,
-                          hm_get(hm_json_read(apps->items[i + 1].text, arena), "since"),
-                          hm_resp_time_us(time) / 1000, arena);
+                          hm_get(hm_json_read(apps->items[i + 1].text, arena), "since"), now_ms,
+                          arena);
     hm_json_add_str(&params, "clock", clock.cells[0]);
     hm_json_add_value(&params, "subscriptions", list);
     return hm_gateway_query(NULL, self, "SELECT public." HM_SQL_SUBSCRIBE "($1::jsonb)", &params,

@@ -11,15 +11,18 @@ static const unsigned char *const migrations[] = {
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/003_queues.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/004_request_keys.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/005_waits_by_job.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/006_notices.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/007_facet_claims.inc"

@@ -1,6 +1,7 @@
 #include "scout/archiver/archiver.h"
 
 #include "common/base/clock.h"
+#include "common/postgres/role.h"
 #include "common/postgres/schema.h"
 #include "common/store/serve.h"
 
@@ -173,14 +174,8 @@ static void pause_after_failure(role_state *role, const hm_error *cause)
 
     if (hm_process_stopping(process))
         return;
-    hm_process_ready(process, false);
-    hm_process_alive(process);
-    if (!role->logged.code || (hm_postgres_refused(role->archiver.postgres) &&
-                               strcmp(cause->message, role->logged.message) != 0)) {
-        hm_process_blocked(process, cause->message,
-                           "ended jobs stay in Redis until Postgres is available");
-        role->logged = *cause;
-    }
+    hm_role_postgres_failed(&role->logged, process, role->archiver.postgres, cause,
+                            "ended jobs stay in Redis until Postgres is available");
     hm_consumer_leave(&role->consumer);
     poll(&(struct pollfd){ .fd = process->signal_fd, .events = POLLIN }, 1, RETRY_MS);
 }
@@ -206,30 +201,13 @@ static bool session(void *state, hm_error *err)
     return true;
 }
 
-static void report_alive(void *process)
-{
-    hm_process_alive(process);
-}
-
-static bool new_postgres(hm_postgres **out, hm_process *process, hm_error *err)
-{
-    const hm_postgres_options options = { process->config->postgres.url,
-                                          process->config->postgres.password, QUERY_TIMEOUT_MS };
-
-    if (!hm_postgres_new(out, &options, err))
-        return false;
-    hm_postgres_wake_on(*out, process->signal_fd);
-    hm_postgres_while_waiting(*out, report_alive, process);
-    return true;
-}
-
 bool hm_archiver_run(hm_process *process, hm_error *err)
 {
     role_state role = { .archiver.process = process };
     hm_archiver *self = &role.archiver;
     bool ok =
-        new_postgres(&self->postgres, process, err) &&
-        new_postgres(&self->searches.postgres, process, err) &&
+        hm_role_postgres_new(&self->postgres, process, QUERY_TIMEOUT_MS, err) &&
+        hm_role_postgres_new(&self->searches.postgres, process, QUERY_TIMEOUT_MS, err) &&
         hm_store_open(&self->store, process->config->redis.url, process->config->space, 0, err);
 
     if (ok) {

@@ -24,15 +24,6 @@ typedef struct note {
 typedef HM_VECTOR(note) notes;
 typedef hm_str stream_key_fn(const hm_store *store, hm_arena *arena, int partition);
 
-static hm_str id_after(hm_str id, hm_arena *arena)
-{
-    hm_str ms = hm_str_cut(&id, '-');
-    int64_t sequence = 0;
-
-    hm_str_to_int(&sequence, id);
-    return hm_format(arena, "%S-%I", ms, sequence + 1);
-}
-
 static void add_notes(notes *out, const hm_resp *fields, hm_arena *arena)
 {
     for (size_t i = 0; i + 1 < fields->count; i += 2) {
@@ -65,7 +56,7 @@ static bool read_notes(notes *out, bool *more, hm_ops *trim, hm_store *store, st
         *more |= taken == count || taken < entries->count;
         if (taken)
             hm_ops_add(trim, "XTRIM", key_of(store, arena, i), "MINID %S",
-                       id_after(hm_resp_at(&entries->items[taken - 1], 0)->text, arena));
+                       hm_entry_id_after(arena, hm_resp_at(&entries->items[taken - 1], 0)->text));
     }
     return true;
 }

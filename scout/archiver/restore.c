@@ -4,7 +4,8 @@
  *
  * A job must not come back after it was deleted. So the archiver first sees that Redis lacks the
  * job, then applies the deletions that engines have committed, and only then reads the row. Nobody
- * else can bring the job back meanwhile, and a ticket stops an archiver that has been overtaken.
+ * else can bring the job back meanwhile, except another archiver. So each stores a random
+ * fencing token first, and restores a job only while its own token is the latest.
  */
 #include "engine/queue/job_keys.h"
 #include "scout/archiver/archiver.h"
@@ -18,7 +19,7 @@ static const hm_script restore_script = { restore_lua, HM_SCRIPT_ALLOW_OOM };
 
 #define FETCH_BYTES "16777216"
 
-enum { TICKET_LENGTH = 16, TICKET_MS = 60000 };
+enum { FENCE_LENGTH = 16, FENCE_MS = 60000 };
 
 bool hm_archiver_fetch(hm_rows *out, hm_archiver *self, hm_str app, hm_value jids, hm_arena *arena,
                        hm_error *err)
@@ -31,7 +32,7 @@ bool hm_archiver_fetch(hm_rows *out, hm_archiver *self, hm_str app, hm_value jid
         (const char *[]){ hm_arena_copy(arena, app).ptr, list.ptr, NULL }, arena, err);
 }
 
-static hm_str ticket_key(const hm_store *store, int partition, hm_arena *arena)
+static hm_str fence_key(const hm_store *store, int partition, hm_arena *arena)
 {
     return hm_store_log_key(store, arena, partition, "restoring");
 }
@@ -79,7 +80,7 @@ static void add_job(hm_ops *ops, const hm_key_scope *scope, const hm_job_txn *tx
 
 /* Queues the script if the job is wanted in Redis, and returns whether it is. */
 static bool queue_restore(hm_archiver *self, const hm_wanted_job *wanted, hm_str packed,
-                          hm_str ticket, hm_arena *arena)
+                          hm_str fence, hm_arena *arena)
 {
     hm_key_scope scope = hm_key_scope_of(&self->store, arena, wanted->app, wanted->jid);
     hm_words keys = hm_words_in(arena), args = hm_words_in(arena);
@@ -93,10 +94,10 @@ static bool queue_restore(hm_archiver *self, const hm_wanted_job *wanted, hm_str
     bool needed = txn.exists && (!wanted->event || hm_restores_job(wanted->event, &txn));
     if (needed) {
         add_job(&ops, &scope, &txn, reports);
-        hm_words_add(&keys, "%S %S", ticket_key(scope.store, scope.partition, arena),
+        hm_words_add(&keys, "%S %S", fence_key(scope.store, scope.partition, arena),
                      hm_job_key(&scope, txn.jid));
         hm_words_append(&keys, &ops.keys);
-        hm_words_str(&args, ticket);
+        hm_words_str(&args, fence);
         hm_words_append(&args, &ops.words);
         hm_redis_queue_script(self->store.redis, &restore_script, &keys, &args);
     }
@@ -108,7 +109,7 @@ typedef HM_VECTOR(hm_wanted_job *) job_list;
 
 /* Restores some jobs of the first one's app, and removes those that are dealt with from the list.
  */
-static bool restore_some(hm_archiver *self, job_list *absent, hm_str ticket, hm_arena *arena,
+static bool restore_some(hm_archiver *self, job_list *absent, hm_str fence, hm_arena *arena,
                          hm_error *err)
 {
     hm_str app = absent->items[0]->app;
@@ -129,7 +130,7 @@ static bool restore_some(hm_archiver *self, job_list *absent, hm_str ticket, hm_
 
         if (!hm_str_eq((*job)->app, app) || (packed && !packed->ptr))
             absent->items[left++] = *job;
-        else if (packed && ((*job)->found = queue_restore(self, *job, *packed, ticket, arena)))
+        else if (packed && ((*job)->found = queue_restore(self, *job, *packed, fence, arena)))
             queued++;
     }
     absent->count = left;
@@ -137,19 +138,19 @@ static bool restore_some(hm_archiver *self, job_list *absent, hm_str ticket, hm_
 }
 
 /* A key of the wrong type counts as a job that history does not have. */
-static bool find_absent(job_list *out, hm_store *store, hm_wanted_jobs jobs, hm_str ticket,
+static bool find_absent(job_list *out, hm_store *store, hm_wanted_jobs jobs, hm_str fence,
                         hm_arena *arena, hm_error *err)
 {
-    bool *has_ticket = HM_NEW_ARRAY(arena, bool, (size_t)store->partitions);
+    bool *has_fence = HM_NEW_ARRAY(arena, bool, (size_t)store->partitions);
     hm_ops ops = hm_ops_in(arena);
 
     HM_EACH (job, jobs) {
         int partition = hm_partition_of(store, job->jid);
 
-        if (!has_ticket[partition])
-            hm_ops_add(&ops, "SET", ticket_key(store, partition, arena), "%S PX %I", ticket,
-                       (int64_t)TICKET_MS);
-        has_ticket[partition] = true;
+        if (!has_fence[partition])
+            hm_ops_add(&ops, "SET", fence_key(store, partition, arena), "%S PX %I", fence,
+                       (int64_t)FENCE_MS);
+        has_fence[partition] = true;
     }
     if (!hm_ops_run(store, &ops, arena, err))
         return false;
@@ -172,14 +173,14 @@ static bool find_absent(job_list *out, hm_store *store, hm_wanted_jobs jobs, hm_
 
 bool hm_archiver_restore(hm_archiver *self, hm_wanted_jobs jobs, hm_arena *arena, hm_error *err)
 {
-    hm_str ticket = hm_random_id(&self->random, arena, TICKET_LENGTH);
+    hm_str fence = hm_random_id(&self->random, arena, FENCE_LENGTH);
     hm_arena scratch = { 0 };
     job_list absent = { 0 };
-    bool ok = find_absent(&absent, &self->store, jobs, ticket, arena, err) &&
+    bool ok = find_absent(&absent, &self->store, jobs, fence, arena, err) &&
               (!absent.count || hm_archiver_erase(self, err));
 
     for (; ok && absent.count; hm_arena_reset(&scratch))
-        ok = restore_some(self, &absent, ticket, &scratch, err);
+        ok = restore_some(self, &absent, fence, &scratch, err);
     hm_arena_free(&scratch);
     return ok;
 }

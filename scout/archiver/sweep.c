@@ -15,16 +15,6 @@ static const char *text_of(int64_t number, hm_arena *arena)
     return hm_format(arena, "%I", number).ptr;
 }
 
-static bool read_clock(int64_t *now_ms, hm_store *store, hm_arena *arena, hm_error *err)
-{
-    const hm_resp *time;
-
-    if (!hm_redis_call(&time, store->redis, arena, err, "TIME"))
-        return false;
-    *now_ms = hm_resp_time_us(time) / 1000;
-    return true;
-}
-
 bool hm_archiver_release(bool *more, hm_archiver *self, hm_arena *arena, hm_error *err)
 {
     hm_store *store = &self->store;
@@ -107,7 +97,7 @@ bool hm_archiver_expire(bool *more, hm_archiver *self, hm_arena *arena, hm_error
     *more = false;
     if (!shared->history)
         return true;
-    if (!read_clock(&now_ms, &self->store, arena, err))
+    if (!hm_redis_now_ms(&now_ms, self->store.redis, arena, err))
         return false;
 
     const char *params[] = { text_of(now_ms, arena), text_of(kept_ms, arena),
@@ -130,7 +120,7 @@ bool hm_archiver_trim_tombstones(hm_archiver *self, hm_arena *arena, hm_error *e
     const hm_resp *apps;
     size_t queued = 0;
 
-    if (!read_clock(&now_ms, store, arena, err) ||
+    if (!hm_redis_now_ms(&now_ms, store->redis, arena, err) ||
         !hm_redis_call(&apps, store->redis, arena, err, "HKEYS %S", hm_apps_key(store, arena)))
         return false;
     HM_EACH (app, *apps) {

@@ -2,6 +2,7 @@
 
 #include "common/base/textfile.h"
 #include "common/json/json.h"
+#include "supervisor/embedded/crc64.h"
 #include "supervisor/embedded/files.h"
 #include "supervisor/embedded/postgres_cluster.h"
 #include "supervisor/http/auth/tokens.h"

@@ -1,5 +1,5 @@
 /*
- * files.h - file and checksum helpers for the checks of data_dir.
+ * files.h - file helpers for the checks of data_dir.
  *
  * A path is relative to the descriptor `folder`, if there is one. A function that fails sets errno.
  */
@@ -25,8 +25,5 @@ void hm_file_unmap(hm_str bytes);
 
 /* Creates or replaces a file atomically and durably. It gets mode 0600 and the folder's owner. */
 bool hm_file_replace(int folder, const char *name, hm_str bytes);
-
-/* Redis's CRC-64. `crc` is that of the bytes before these, or 0. */
-uint64_t hm_crc64(uint64_t crc, hm_str bytes);
 
 #endif

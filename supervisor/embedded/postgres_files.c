@@ -3,6 +3,7 @@
  * smaller table. So after a clean stop, postgres/hotmesh.inventory lists the size of each file. Its
  * first line is a checksum of pg_control, so the list is ignored once a server has run again.
  */
+#include "supervisor/embedded/crc64.h"
 #include "supervisor/embedded/files.h"
 #include "supervisor/embedded/postgres_cluster.h"
 

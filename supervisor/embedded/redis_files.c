@@ -3,6 +3,7 @@
 #include "common/base/buf.h"
 #include "common/base/clock.h"
 #include "common/log/log.h"
+#include "supervisor/embedded/crc64.h"
 #include "supervisor/embedded/files.h"
 
 #include <dirent.h>

@@ -90,10 +90,11 @@ static bool listens_on_loopback(void)
 static void log_address(const http_server *server)
 {
     const http_setup *setup = server->setup;
-    bool v6 = strchr(setup->address.host, ':');
+    hm_buf address = { 0 };
 
-    hm_log(HM_INFO, "listening on http%s://%s%s%s:%d", setup->key.ptr ? "s" : "", v6 ? "[" : "",
-           setup->address.host, v6 ? "]" : "", setup->address.port);
+    hm_endpoint_print(&address, setup->address);
+    hm_log(HM_INFO, "listening on http%s://%s", setup->key.ptr ? "s" : "", address.ptr);
+    hm_buf_free(&address);
     if (!setup->key.ptr && !server->on_loopback)
         hm_log(HM_WARN, "listening beyond loopback without TLS, so tokens and data cross the "
                         "network in the clear; set \"http.certificate\" and \"http.key\"");

@@ -5,6 +5,7 @@ import subprocess
 from functools import cache
 
 from harness import PATIENCE, ROOT, System, environment
+from http_worker import variables_of
 from web import Api
 
 PACKAGE = ROOT / "worker/node"
@@ -25,9 +26,7 @@ def build_package() -> None:
 
 def connection_of(system: System) -> dict[str, str]:
     """The variables that lead the package to the system, with the admin's token."""
-    api = Api.of(system)
-    return {"HOTMESH_URL": f"http://127.0.0.1:{api.port}",
-            "HOTMESH_TOKEN": api.headers["Authorization"].split()[1]}
+    return variables_of(Api.of(system))
 
 
 def node(*words: object, env: dict[str, str] | None = None) -> "subprocess.CompletedProcess[str]":

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness import PATIENCE, ROOT, System
 from hotmesh import BlockingClient, Client, Worker
+from http_worker import variables_of
 from web import Api
 
 PACKAGE = ROOT / "worker/python"
@@ -14,10 +15,8 @@ PACKAGE = ROOT / "worker/python"
 
 def variables(system: System) -> dict[str, str]:
     """The environment of a program that uses the package from the checkout."""
-    api = Api.of(system)
-    return {"HOTMESH_URL": f"http://127.0.0.1:{api.port}", "PYTHONPATH": str(PACKAGE),
-            "HOTMESH_TOKEN": api.headers["Authorization"].removeprefix("Bearer "),
-            "PYTHONDONTWRITEBYTECODE": "1"}
+    return variables_of(Api.of(system)) | {"PYTHONPATH": str(PACKAGE),
+                                           "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class Rig(ExitStack):

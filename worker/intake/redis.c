@@ -3,6 +3,7 @@
 #include "common/store/ops.h"
 #include "engine/queue/reply_token.h"
 #include "engine/store/builds.h"
+#include "engine/store/catalog.h"
 #include "engine/store/worker_topics.h"
 #include "worker/intake/state.h"
 
@@ -76,7 +77,7 @@ static bool create_queues(hm_intake *in, hm_error *err)
     HM_EACH (topic, in->topics) {
         if (!hm_register_worker_topic(&in->store, topic->queue.app, &topic->settings, arena, err))
             return false;
-        hm_ops_create_queue(&ops, &in->store, topic->queue.app, topic->name);
+        hm_ops_open_queue(&ops, &in->store, topic->queue.app, topic->name);
     }
     return hm_ops_run(&in->store, &ops, arena, err);
 }

@@ -80,7 +80,8 @@ void hm_end_attempt(hm_run_ctx *ctx)
     ctx->entry->due_ms = 0; /* a worker that only seemed dead can end a held attempt */
 }
 
-void hm_hold_attempt(hm_run_ctx *ctx, hm_str input)
+/* Keeps back the attempt of a paused job, until the job is resumed (pause.h). */
+static void hold_attempt(hm_run_ctx *ctx, hm_str input)
 {
     hm_record *entry = ctx->entry;
     hm_address address = hm_run_address(ctx);
@@ -98,7 +99,7 @@ void hm_hold_attempt(hm_run_ctx *ctx, hm_str input)
 void hm_send_task(hm_run_ctx *ctx, hm_str input)
 {
     if (ctx->turn->txn->progress.paused_ms)
-        hm_hold_attempt(ctx, input);
+        hold_attempt(ctx, input);
     else
         hm_emit_task(ctx, input);
 }

@@ -62,9 +62,6 @@ void hm_send_attempt(hm_run_ctx *ctx, hm_str input);
 /* Stops the attempt's timeout. */
 void hm_end_attempt(hm_run_ctx *ctx);
 
-/* Keeps back the attempt of a paused job, until the job is resumed (pause.h). */
-void hm_hold_attempt(hm_run_ctx *ctx, hm_str input);
-
 /* Sends the task of the current attempt, or holds it while the job is paused. */
 void hm_send_task(hm_run_ctx *ctx, hm_str input);
 

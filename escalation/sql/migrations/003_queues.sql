@@ -104,21 +104,8 @@ UPDATE hmsh_internal.installed
 -- The rows of an adopted table that got their signal key from our create, migrate or update.
 CREATE TABLE hmsh_internal.own_keys (escalation_id uuid PRIMARY KEY);
 
--- Each role gets the rights on the new tables that it has on the outbox.
-DO $$
-DECLARE
-    given record;
-BEGIN
-    FOR given IN SELECT privilege_type, grantee
-                   FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
-                  WHERE oid = 'hmsh_internal.wakes'::regclass
-    LOOP
-        EXECUTE format('GRANT %s ON hmsh_internal.facets, hmsh_internal.own_keys TO %s',
-                       given.privilege_type,
-                       CASE given.grantee WHEN 0 THEN 'PUBLIC'
-                                          ELSE given.grantee::regrole::text END);
-    END LOOP;
-END $$;
+-- For grant_new_tables.sql.
+SET LOCAL hmsh.new_tables = 'hmsh_internal.facets, hmsh_internal.own_keys';
 
 DROP FUNCTION IF EXISTS hmsh_internal.item_refused(public.hmsh_escalations, text, jsonb),
                         hmsh_internal.lock_pending(uuid[], text),

@@ -8,19 +8,7 @@ CREATE TABLE hmsh_internal.request_keys (
 );
 CREATE INDEX ON hmsh_internal.request_keys (expires_at);
 
--- Each role gets the rights on the new table that it has on the outbox.
-DO $$
-DECLARE
-    given record;
-BEGIN
-    FOR given IN SELECT privilege_type, grantee
-                   FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
-                  WHERE oid = 'hmsh_internal.wakes'::regclass
-    LOOP
-        EXECUTE format('GRANT %s ON hmsh_internal.request_keys TO %s', given.privilege_type,
-                       CASE given.grantee WHEN 0 THEN 'PUBLIC'
-                                          ELSE given.grantee::regrole::text END);
-    END LOOP;
-END $$;
+-- For grant_new_tables.sql.
+SET LOCAL hmsh.new_tables = 'hmsh_internal.request_keys';
 
 DROP FUNCTION IF EXISTS check_form(jsonb, text, integer), parts_of(jsonb, jsonb, text);

@@ -14,17 +14,5 @@ CREATE TABLE hmsh_internal.subscriptions (
 ALTER TABLE hmsh_internal.wakes ADD notice jsonb;
 ALTER TABLE hmsh_internal.waits ADD cause text; -- the job's, and opaque to SQL
 
--- Each role gets the rights on the new table that it has on the outbox.
-DO $$
-DECLARE
-    given record;
-BEGIN
-    FOR given IN SELECT privilege_type, grantee
-                   FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
-                  WHERE oid = 'hmsh_internal.wakes'::regclass
-    LOOP
-        EXECUTE format('GRANT %s ON hmsh_internal.subscriptions TO %s', given.privilege_type,
-                       CASE given.grantee WHEN 0 THEN 'PUBLIC'
-                                          ELSE given.grantee::regrole::text END);
-    END LOOP;
-END $$;
+-- For grant_new_tables.sql.
+SET LOCAL hmsh.new_tables = 'hmsh_internal.subscriptions';

@@ -2,6 +2,7 @@
 
 #include "engine/client/read/runs.h"
 #include "supervisor/http/auth/access.h"
+#include "supervisor/http/auth/login.h"
 #include "supervisor/http/auth/roles.h"
 #include "supervisor/http/console/pages.h"
 #include "supervisor/http/metrics/metrics.h"

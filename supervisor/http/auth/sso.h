@@ -6,7 +6,7 @@
 #ifndef HM_SUPERVISOR_HTTP_AUTH_SSO_H
 #define HM_SUPERVISOR_HTTP_AUTH_SSO_H
 
-#include "supervisor/http/auth/access.h"
+#include "supervisor/http/auth/identity.h"
 
 /* Runs in the supervisor. Checks the groups' rights, and reads the proxy's secret. */
 bool http_sso_load(http_setup *setup, hm_config *config, hm_error *err);

@@ -62,7 +62,8 @@ const char *const http_right_names[HTTP_RIGHTS] = {
     [HTTP_CAN_ESCALATIONS] = "escalations",
 };
 
-unsigned http_right_named(hm_str name)
+/* The bit of the right with this name, or 0. */
+static unsigned right_named(hm_str name)
 {
     for (unsigned right = 0; right < HTTP_RIGHTS; right++)
         if (hm_str_is(name, http_right_names[right]))
@@ -76,8 +77,8 @@ bool http_add_rights(unsigned *rights, const char *text, hm_error *err)
         hm_str name = hm_str_cut(&rest, ',');
         hm_suggestion best = { .wanted = name };
 
-        *rights |= http_right_named(name);
-        if (http_right_named(name))
+        *rights |= right_named(name);
+        if (right_named(name))
             continue;
         for (size_t i = 0; i < HTTP_RIGHTS; i++)
             hm_suggest(&best, hm_str_of(http_right_names[i]));
@@ -111,7 +112,7 @@ unsigned http_rights_of(hm_value record)
     if (hm_is_false(read_only) || hm_is_true(hm_get(record, "admin")))
         return HTTP_ALL_RIGHTS;
     HM_EACH_ITEM (name, hm_get(record, "can"))
-        rights |= http_right_named(hm_as_str(*name));
+        rights |= right_named(hm_as_str(*name));
     return rights;
 }
 

@@ -56,9 +56,6 @@ typedef enum http_right {
 
 extern const char *const http_right_names[HTTP_RIGHTS];
 
-/* The bit of the right with this name, or 0. */
-unsigned http_right_named(hm_str name);
-
 /* Adds one right to a set, or several with commas between them. Fails on an unknown one. */
 bool http_add_rights(unsigned *rights, const char *text, hm_error *err);
 

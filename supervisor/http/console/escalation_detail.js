@@ -139,7 +139,7 @@ export function escalationDetail(me, row) {
     ...ownEntries(row.envelope)];
 
   if (!pending) forms.delete(row.id);
-  return h("article.ticket", { key: row.id, tabindex: -1, "aria-label": "The escalation" },
+  return h("article.escalation", { key: row.id, tabindex: -1, "aria-label": "The escalation" },
     h("header", null, h("h2", null, titleOf(row)),
       badge(!pending ? row.status : assigneeOf(row) ? "claimed" : "open")),
     facts([

@@ -32,6 +32,6 @@ export const INBOX_KEYS = {
   k: () => move(-1),
   x: () => openRow()?.parentElement?.querySelector("input")?.click(),
   c: () => find(".claim .primary")?.click(),
-  a: () => find(".ticket form :is(input, select, textarea)")?.focus(),
+  a: () => find(".escalation form :is(input, select, textarea)")?.focus(),
   Escape: backToList,
 };

@@ -1,5 +1,5 @@
 /*
- * caller.h - who has sent a request, and what they may do. auth/access.c fills it in.
+ * caller.h - who has sent a request, and what they may do. auth/identity.c fills it in.
  */
 #ifndef HM_SUPERVISOR_HTTP_CORE_CALLER_H
 #define HM_SUPERVISOR_HTTP_CORE_CALLER_H

@@ -22,7 +22,7 @@ typedef struct http_connection {
 typedef struct http_server {
     hm_process *process;
     const hm_config *config;
-    const struct http_setup *setup; /* see auth/access.h */
+    const struct http_setup *setup; /* see auth/identity.h */
     http_daemons daemons;
     bool stopping;
     bool on_loopback; /* only this machine can connect */

@@ -4,7 +4,7 @@
 #include "common/store/roster.h"
 #include "engine/queue/leases.h"
 #include "engine/queue/reply_token.h"
-#include "engine/store/worker_topics.h"
+#include "engine/store/catalog.h"
 #include "supervisor/http/tasks/tasks.h"
 
 #include <stdio.h>
@@ -30,7 +30,7 @@ static bool create_queues(http_dispatcher *self, const struct http_orders *order
                 continue;
             topic->created = true;
             HM_PUSH(&self->arena, topics, topic);
-            hm_ops_create_queue(&ops, &self->store, topic->queue.app, topic->name);
+            hm_ops_open_queue(&ops, &self->store, topic->queue.app, topic->name);
         }
     }
     if (!topics.count || hm_ops_run(&self->store, &ops, &self->arena, err))

@@ -4,6 +4,7 @@
  */
 #include "supervisor/http/tasks/task_id.h"
 
+#include "common/base/utf8.h"
 #include "engine/client/client.h"
 #include "supervisor/http/auth/scope.h"
 #include "supervisor/http/tasks/dispatcher.h"
@@ -46,8 +47,7 @@ static hm_str read_text(hm_str *rest, hm_arena *arena)
         char c = text.ptr[i];
 
         if (c == '%' && i + 2 < text.len) {
-            c = (char)(16 * strcspn(digits, (char[]){ text.ptr[i + 1], '\0' }) +
-                       strcspn(digits, (char[]){ text.ptr[i + 2], '\0' }));
+            c = (char)(16 * hm_hex_digit(text.ptr[i + 1]) + hm_hex_digit(text.ptr[i + 2]));
             i += 2;
         }
         copy[length++] = c;

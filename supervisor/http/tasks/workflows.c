@@ -2,6 +2,7 @@
 #include "common/config/build_name.h"
 #include "engine/client/client.h"
 #include "engine/store/builds.h"
+#include "engine/store/catalog.h"
 #include "engine/store/register.h"
 #include "engine/store/worker_topics.h"
 #include "supervisor/http/tasks/body.h"
@@ -74,7 +75,7 @@ static bool try_register(hm_str *result, hm_client *client, void *argument, hm_e
         if (!hm_register_worker_topic(&client->store, client->app, settings, arena, err))
             return false;
     HM_EACH (topic, given->topics) {
-        hm_ops_create_queue(&ops, &client->store, client->app, *topic);
+        hm_ops_open_queue(&ops, &client->store, client->app, *topic);
         hm_array_push(arena, topics, hm_string(*topic));
     }
     hm_json_add_value(&text, "topics", topics);

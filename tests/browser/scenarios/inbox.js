@@ -146,5 +146,5 @@ export async function keyboard(page, { role }) {
   await sees(ticket(page), "Yours for another");
   for (const key of ["a", "Space", "Enter"]) await page.keyboard.press(key);
   await sees(region(page, "Answer"), "Yes");
-  await focusIs(".ticket");
+  await focusIs(".escalation");
 }

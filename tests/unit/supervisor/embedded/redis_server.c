@@ -1,5 +1,6 @@
 /* The parts of the embedded Redis's start that need no server: its file, and its memory limit. */
 #include "common/base/limits.h"
+#include "supervisor/embedded/crc64.h"
 #include "supervisor/embedded/files.h"
 #include "supervisor/embedded/redis_files.h"
 #include "supervisor/embedded/servers.h"
