@@ -121,7 +121,7 @@ bool hm_send_command(hm_str *result, hm_client *client, const hm_outgoing_event 
 {
     hm_str id = hm_str_of(jid);
 
-    /* The engine would ask for the job too, but its request would wait for as long as Postgres. */
+    /* The engine would restore the job too, but with no timeout while Postgres is down. */
     if (!hm_archive_restore(client, (hm_strs){ &id, 1, 1 }, err))
         return false;
     *result = hm_client_string_result(client, "jid", id);

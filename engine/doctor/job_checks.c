@@ -282,7 +282,7 @@ static bool check_running_job(hm_check_ctx *ctx, hm_error *err)
     return true;
 }
 
-/* A paused job lacks nothing for a run whose event it has buffered. */
+/* Skips the runs whose event the paused job has buffered, because they wait for nothing else. */
 static bool check_paused_job(hm_check_ctx *ctx, hm_error *err)
 {
     hm_map buffered = hm_buffered_events_by_run(&ctx->job);

@@ -1,4 +1,4 @@
-/* The archiver's work that time brings about. */
+/* The archiver's periodic work: lets copied jobs leave Redis, and applies the retention. */
 #include "engine/job/expiry.h"
 #include "scout/archiver/archiver.h"
 
@@ -84,7 +84,7 @@ bool hm_archiver_delete(size_t *count, hm_archiver *self, const char *call,
 
 /*
  * The engines publish the retention. While a change of it spreads, this process may have another
- * value, and then the one that keeps more counts.
+ * value, and then it uses the longer of the two.
  */
 bool hm_archiver_expire(bool *more, hm_archiver *self, hm_arena *arena, hm_error *err)
 {

@@ -92,7 +92,7 @@ static bool mark_undeleted(hm_strs *deleted, hm_client *client, const batch *job
     return true;
 }
 
-/* If a later job has taken a listed job's id, only history has the listed one. No engine does. */
+/* A listed job whose id was reused exists only in history, so the archiver must delete it. */
 static bool erase_from_history(hm_client *client, const batch *jobs, hm_error *err)
 {
     hm_store *store = &client->store;

@@ -195,7 +195,7 @@ void hm_on_admitted(hm_turn *turn, const hm_event *event)
     hm_run_ctx trigger;
     hm_ticket ticket;
 
-    /* The job is gone. It has nearly always left already, and twice is harmless. */
+    /* The job is gone, so withdraw its ticket. Doing that a second time changes nothing. */
     if (!hm_is_for_this_job(turn, event)) {
         if (hm_ticket_read(&ticket, hm_get(event->body, "ticket")))
             send_leave(turn, event->address, &ticket, false);
@@ -279,7 +279,7 @@ void hm_on_outcome(hm_turn *turn, const hm_event *event)
     if (!find_ticket(&ticket, &trigger, turn, event))
         return;
 
-    /* A ticket can overtake the `leave` of a job that had already ended. Ask again then. */
+    /* If the leader ended before this job began, its `leave` was late: send the ticket again. */
     if (ticket.kind == HM_TICKET_SKIP &&
         hm_as_int(hm_get(outcome, "at"), 0) <= ticket.since_us / 1000)
         send_ticket(turn, ticket);

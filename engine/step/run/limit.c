@@ -131,7 +131,7 @@ bool hm_take_grant(hm_run_ctx *out, hm_turn *turn, const hm_event *event)
 {
     hm_str run = hm_as_str(hm_get(event->body, "run"));
 
-    /* The job is gone. It has nearly always released the permit already, and twice is harmless. */
+    /* The job is gone, so release its permit. Doing that a second time changes nothing. */
     if (!hm_is_for_this_job(turn, event)) {
         hm_emit(turn, (hm_effect){ HM_EFFECT_SEND_SIGNAL, HM_EVENT_RELEASE, .text = event->text });
         return false;

@@ -49,7 +49,7 @@ bool http_sso_load(http_setup *setup, hm_config *config, hm_error *err)
            hm_wrap(err, "%s: \"http.sso.secret_file\"", config->path);
 }
 
-/* Whether the headers count */
+/* Whether to trust the headers */
 
 /* The address of the connection. X-Forwarded-For is not read, because any client can set it. */
 static struct in6_addr peer_of(const http_request *request)

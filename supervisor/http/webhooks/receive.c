@@ -149,7 +149,7 @@ static const hm_webhook_config *entry_for(const http_request *request, hm_str ev
     return NULL;
 }
 
-/* Making it a request to the API */
+/* Turning a delivery into a request to the API */
 
 /* A reference that finds nothing is an error: without its `job`, a signal could wake any job. */
 static bool set_option(http_request *request, const hm_member *option, hm_value scope,
