@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from database import new_id
-from harness import ctl, eventually
+from harness import ROOT, ctl, eventually
 from timing import frozen
 
 CONFIG = "postgres = {};"
@@ -214,6 +214,21 @@ def test_functions_are_replaced_only_when_they_differ(db):
     assert db.ctl("escalation", "count").json == 7
     db.sql("UPDATE hmsh_internal.installed SET functions = 'of an earlier release'")
     assert db.ctl("escalation", "count").json == 1
+
+
+def test_an_upgrade_gives_a_role_the_rights_on_new_tables_that_it_has_on_the_outbox(empty_db):
+    db, role = empty_db, empty_db.name
+    db.sql("BEGIN; CREATE SCHEMA hmsh_internal; SET LOCAL search_path = hmsh_internal")
+    for migration in sorted(ROOT.glob("escalation/sql/migrations/00[12]_*.sql")):
+        db.sql(migration.read_text())
+    db.sql("CREATE TABLE installed AS SELECT 2 AS version, 'earlier' AS functions; "
+           f"CREATE ROLE {role}; GRANT SELECT, INSERT ON wakes TO {role}; COMMIT")
+    db.install()
+    granted = db.sql("SELECT table_name, privilege_type FROM information_schema.table_privileges "
+                     f"WHERE grantee = '{role}'")
+    assert set(granted.split()) == {
+        f"{table}|{right}" for right in ("SELECT", "INSERT")
+        for table in ("wakes", "facets", "own_keys", "request_keys", "subscriptions")}
 
 
 def test_a_newer_schema_is_refused_and_left_alone(db):
