@@ -2,6 +2,7 @@
 
 #include "common/postgres/schema.h"
 
+/* NOLINTBEGIN(readability-duplicate-include): several migrations end with grant_new_tables.sql */
 static const unsigned char *const migrations[] = {
     (const unsigned char[]){
 #include "escalation/sql/migrations/001_escalations.inc"
@@ -28,6 +29,7 @@ static const unsigned char *const migrations[] = {
 #include "escalation/sql/migrations/007_facet_claims.inc"
         '\0' },
 };
+/* NOLINTEND(readability-duplicate-include) */
 
 /* A function in plain SQL must follow those that it calls. */
 static const unsigned char functions_sql[] = {
