@@ -14,6 +14,7 @@ from ._base.options import Seconds
 from ._base.threads import block_on, start_in_background
 from ._replay.guard import refuse_in_workflow
 from .client import Client
+from .dead_letters import DeadLetters
 from .handle import Handle
 from .options import StartOptions
 from .schedules import Schedules
@@ -72,6 +73,7 @@ class BlockingClient:
                              codec=codec)
         self.app = self._async.app
         self.escalations = _BlockingEscalations(self._async)
+        self.dead_letters = _BlockingDeadLetters(self._async)
         self.schedules = _BlockingSchedules(self._async)
 
     @classmethod
@@ -136,6 +138,8 @@ class BlockingClient:
     resume_jobs = _blocking(Client.resume_jobs)
     scrub_jobs = _blocking(Client.scrub_jobs)
     counts = _blocking(Client.counts)
+    trend = _blocking(Client.trend)
+    queues = _blocking(Client.queues)
     events = _iterating(Client.events)
     signal = _blocking(Client.signal)
     signal_graph = _blocking(Client.signal_graph)
@@ -184,6 +188,15 @@ class _BlockingSchedules:
     pause = _blocking(Schedules.pause)
     resume = _blocking(Schedules.resume)
     trigger = _blocking(Schedules.trigger)
+
+
+class _BlockingDeadLetters:
+    def __init__(self, client: Client) -> None:
+        self._async = client.dead_letters
+
+    list = _blocking(DeadLetters.list)
+    resend = _blocking(DeadLetters.resend)
+    dismiss = _blocking(DeadLetters.dismiss)
 
 
 class _BlockingEscalations:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack, overload
 from ._base import failures
 from ._base.codec import Codec, encoded
 from ._base.definition import Target, definition_of, input_of, on_queue, resolve
-from ._base.jsontext import dumps
+from ._base.jsontext import Json, dumps
 from ._base.options import Duration, Seconds, policy_of, seconds
 from ._base.readers import reader_for, unchanged
 from ._replay.guard import refuse_in_workflow
@@ -20,6 +20,7 @@ from ._transport.http import Http, Request, segment
 from ._transport.searches import BulkResult, Searches
 from ._transport.starts import Starts
 from ._transport.waits import Waits
+from .dead_letters import DeadLetters
 from .errors import FAILED
 from .escalations import Escalations
 from .handle import Handle
@@ -28,7 +29,6 @@ from .schedules import Schedules
 
 A = TypeVar("A")
 R = TypeVar("R")
-Json = Any
 
 _CONNECT_SECONDS = 10
 
@@ -54,6 +54,7 @@ class Client:
         self._by_loop = weakref.WeakKeyDictionary()
         self._searches = Searches(self._http, self._path)
         self.escalations = Escalations(self._http, app)
+        self.dead_letters = DeadLetters(self._http, self._path)
         self.schedules = Schedules(self._http, self._path)
 
     @classmethod
@@ -189,6 +190,14 @@ class Client:
     async def counts(self) -> Json:
         """The number of stored jobs, by state and by topic."""
         return await self._call("GET", "/counts")
+
+    async def trend(self, period: Duration | None = None) -> Json:
+        """Counts the jobs that started and ended over time, by default in the last hour."""
+        return await self._call("GET", "/trend", period=period)
+
+    async def queues(self) -> Json:
+        """Each worker topic's backlog and workers."""
+        return await self._call("GET", "/queues")
 
     async def events(self, pattern: str | None = None) -> AsyncIterator[tuple[str, Json]]:
         """Follows the app. It gives "ready", and then each "published" and "ended" with its data.

@@ -8,12 +8,10 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import aclosing
 from typing import Any, Protocol
 
-from ._base.jsontext import dumps
+from ._base.jsontext import Json, dumps
 from ._base.options import camel_cased
 from ._transport.http import Http
 from .errors import EscalationRefused
-
-Json = Any
 
 
 class _Operation(Protocol):

@@ -11,6 +11,7 @@ from ._base.codec import decoded, encoded
 from ._base.definition import Definition, Target, input_of, on_queue, resolve
 from ._base.options import Duration, Seconds, seconds
 from ._base.readers import Reader, read
+from ._base.jsontext import Json
 from ._transport.http import refusal_of, segment
 from .errors import JobFailed
 from .options import InterruptOptions
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from .client import Client
 
 R = TypeVar("R")
-Json = Any
 
 _WORKFLOW_DATA = {"response", "context", "done"}
 

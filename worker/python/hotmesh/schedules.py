@@ -1,11 +1,8 @@
 """The schedules of an app."""
 
-from typing import Any
-
 from ._base.definition import Target, definition_of
+from ._base.jsontext import Json
 from ._transport.http import Http, segment
-
-Json = Any
 
 
 class Schedules:

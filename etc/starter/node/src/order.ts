@@ -3,7 +3,7 @@ import type * as activities from './activities.js';
 
 const { reserve, charge, refund, remind, ship } = workflow.proxyActivities<typeof activities>({
   startToCloseTimeout: '30s',
-  retry: { maximumAttempts: 5 },
+  retry: { maximumAttempts: 5 }, // Counts retries: 6 attempts, 5, 25 and then 120 s apart.
 });
 
 async function isApproved(placed: activities.Order): Promise<boolean> {

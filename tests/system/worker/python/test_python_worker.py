@@ -271,6 +271,22 @@ def test_a_cancel_reaches_both_kinds_of_activity_and_the_workflow_learns_the_out
     assert (failure_of(idle).code, str(failure_of(idle))) == (410, "enough")
 
 
+def test_a_workflow_that_never_waits_is_logged_once_with_its_line(rig, caplog, monkeypatch):
+    @workflow.defn
+    async def spinning() -> str:
+        while not any("blocks its worker" in message for message in caplog.messages):
+            pass
+        return "freed"
+
+    monkeypatch.setattr("hotmesh._tasks.watchdog._PATIENCE_SECONDS", 0.05)
+    rig.serve(workflows=[spinning])
+    assert rig.client.start(spinning, id="spin").result(PATIENCE) == "freed"
+    [message] = [each for each in caplog.messages if "blocks its worker" in each]
+    assert message.startswith('workflow "spinning" of job "spin" has run for over 0.05 s')
+    assert f'File "{__file__}", line' in message and "in spinning" in message
+    assert "executor.py" not in message
+
+
 def test_no_more_activities_run_at_once_than_the_limit(rig):
     running, counts = [], []
 
@@ -318,7 +334,7 @@ def test_an_activity_is_completed_later(rig):
     assert good.result(PATIENCE) == {"n": 1} and str(failure_of(bad)) == "lost"
 
 
-def test_task_queues_and_interceptors(rig):
+def test_task_queues_and_interceptors(rig, caplog):
     seen = []
 
     @contextmanager
@@ -337,6 +353,7 @@ def test_task_queues_and_interceptors(rig):
     assert rig.client.execute(outer, task_queue="q") == [{"a": 1}, 2, ["ActivityError", 598]]
     assert seen == [(workflow.Info, "outer"), (workflow.Info, "relay"), (activity.Info, "echo")]
     assert set(rig.client.counts()["topics"]) == {"q-outer", "q-relay"}
+    assert 'failed on attempt 1' in caplog.text and 'no activity named "absent"' in caplog.text
 
 
 class Hex:
@@ -405,6 +422,20 @@ def test_a_graph_is_deployed_and_an_activity_serves_its_topic(rig):
     assert failure_of(client.start("pay", {"cents": 0})).code == 402
     with pytest.raises(hotmesh.NotFound, match="pya"):
         client.start("pya", {})
+
+    eventually(lambda: any(point["done"] for point in client.trend()["points"]))
+    assert client.trend(timedelta(hours=3))["step_ms"] == 900_000
+    assert [row["topic"] for row in client.queues()] == ["card.charge"]
+
+    letters = client.dead_letters
+    client.signal_graph("done", {"id": "all"}, job=handle.id)
+    [first] = eventually(letters.list)
+    assert letters.list(text="nothing like it") == letters.list(after=first["id"]) == []
+    letters.resend(first["id"])
+    with pytest.raises(hotmesh.NotFound):
+        letters.dismiss(first["id"])
+    letters.dismiss(eventually(letters.list)[0]["id"])
+    assert letters.list() == []
 
 
 # Operating

@@ -51,10 +51,6 @@ export function messageOf(error: unknown): string {
   return isObject(error) && typeof error.message === 'string' ? error.message : String(error);
 }
 
-export function warn(message: string): void {
-  process.stderr.write(`hotmesh: ${message}\n`);
-}
-
 export function publish(sink: EventSink | undefined, event: SystemEvent): void {
   (async () => sink?.publish?.(event))().catch(ignore);
 }

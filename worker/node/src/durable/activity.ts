@@ -28,6 +28,7 @@ export async function runActivity(task: Task, known: Map<string, AnyFunction>): 
   const fn = known.get(name);
   let result;
 
+  task.subject = `activity "${name}"`;
   try {
     if (!fn) throw new Error(`no activity named "${name}" is registered in this worker`);
     result = await scopes.run({ context: { task, name, input } satisfies Attempt }, () =>

@@ -1,3 +1,4 @@
+import { registerLogger } from '../base/log';
 import type { Data } from '../base/types';
 import { guid, uuid } from '../base/util';
 import { HotMeshError } from '../errors';
@@ -36,6 +37,7 @@ export class Durable {
 
   static registerActivityWorker = registerActivityWorker;
   static registerCodec = registerCodec;
+  static registerLogger = registerLogger;
   static didInterrupt = calls.didInterrupt;
   static guid = guid;
   static uuid = uuid;

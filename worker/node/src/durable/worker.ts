@@ -1,7 +1,8 @@
 /* Serves workflow functions and activities. */
 import { hasCode } from '../base/failures';
+import { warn, warnOfFailure } from '../base/log';
 import type { AnyFunction, Fields } from '../base/types';
-import { ignore, messageOf, obtain, publish, warn } from '../base/util';
+import { ignore, messageOf, obtain, publish } from '../base/util';
 import { HotMesh } from '../graphs';
 import { continueFunction, Executor } from '../replay/executor';
 import { outsideScope } from '../replay/scope';
@@ -131,7 +132,8 @@ export class Worker {
 
     return [...workflows].map(([name, fn], index) => {
       const definition = { fn, name, taskQueue, connection, namespace: app.id };
-      const executor = new Executor(cache !== false);
+      const executor = new Executor(cache !== false, ({ job, attempt }, error) =>
+        warnOfFailure(`workflow "${name}"`, job.id, attempt, error));
       this.onStop(() => executor.close());
       return { topic: topics[index], onReconnect: index ? undefined : onReconnect,
         handle: (task) => runFunction(app, executor, definition, task) };

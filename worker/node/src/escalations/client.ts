@@ -1,7 +1,8 @@
 /* The 31 operations on escalations. A refusal resolves, and bad input rejects with code 400. */
 import { stringify } from '../base/json';
+import { warn } from '../base/log';
 import type { Data, EventSink, Fields } from '../base/types';
-import { isObject, publish, warn } from '../base/util';
+import { isObject, publish } from '../base/util';
 import { HotMeshError } from '../errors';
 import { shutdown } from '../tasks/serving';
 import { endpointOf } from '../transport/connection';
@@ -66,6 +67,11 @@ export class EscalationClient {
 
   listDistinctTypes(namespace?: string): Promise<string[]> {
     return this.#read('listDistinctTypes', { namespace });
+  }
+
+  /** The roles that tokens and single sign-on groups have. */
+  async roles(): Promise<string[]> {
+    return this.#link.server.http.get('/v1/escalations/roles');
   }
 
   /** `metadata` is a patch, and null clears any other column. */

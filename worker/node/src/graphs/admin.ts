@@ -1,7 +1,7 @@
-/* The commands on an app's schedules, and on the builds of its workflows. */
+/* The commands on an app's schedules, builds and dead letters. */
 import type { Fields } from '../base/types';
 import { type App, segment } from '../transport/server';
-import type { BuildChange, Schedule } from './types';
+import type { BuildChange, DeadLetter, Schedule } from './types';
 
 export class Schedules {
   readonly #app: () => App;
@@ -68,5 +68,35 @@ export class Builds {
 
   #path(build: string): string {
     return `${this.#app().path}/builds/${segment(build)}`;
+  }
+}
+
+/** The messages that could not be delivered. */
+export class DeadLetters {
+  readonly #app: () => App;
+
+  /** @internal */
+  constructor(app: () => App) {
+    this.#app = app;
+  }
+
+  /** Newest first. For the next page, pass the last id as `after`. */
+  async list(filter: { text?: string; limit?: number; after?: string } = {}):
+  Promise<DeadLetter[]> {
+    const { http, path } = this.#app();
+    return http.get(`${path}/dead-letters`, filter);
+  }
+
+  /** Sends the message again, and removes it from the list. */
+  async resend(id: string): Promise<void> {
+    await this.#app().http.post(`${this.#path(id)}/resend`);
+  }
+
+  async dismiss(id: string): Promise<void> {
+    await this.#app().http.change({ method: 'DELETE', path: this.#path(id) });
+  }
+
+  #path(id: string): string {
+    return `${this.#app().path}/dead-letters/${segment(id)}`;
   }
 }

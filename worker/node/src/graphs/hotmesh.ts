@@ -13,7 +13,7 @@ import { cancellingWaits, hearNewWaits } from '../escalations/waits';
 import { ServiceGroup, shutdown } from '../tasks/serving';
 import { shortForm } from '../transport/connection';
 import { type App, Link, segment } from '../transport/server';
-import { Builds, Schedules } from './admin';
+import { Builds, DeadLetters, Schedules } from './admin';
 import { runBulk } from './bulk';
 import { controlOf, filterOf, interruptionOf } from './parameters';
 import { followProgress } from './progress';
@@ -23,7 +23,7 @@ import type {
   BulkCommand, BulkOptions, BulkResult, Deployment, HotMeshConfig, JobCounts, JobDescription,
   JobFilter, JobInterruptOptions, JobListOptions, JobMessageCallback, JobOutput, JobPage,
   ProgressReport, RunOptions, StartOptions, StatsQuery, StreamDataResponse, StreamStatus,
-  ThrottleOptions,
+  ThrottleOptions, Trend,
 } from './types';
 import { serviceOf } from './workers';
 
@@ -58,6 +58,7 @@ export class HotMesh {
   readonly guid: string;
   readonly schedules = new Schedules(() => this.#app);
   readonly builds = new Builds(() => this.#app);
+  readonly deadLetters = new DeadLetters(() => this.#app);
   readonly #link: Link;
   readonly #events?: EventSink;
   readonly #stops: (() => unknown)[] = [];
@@ -318,6 +319,11 @@ export class HotMesh {
   /** Lists each worker topic's backlog and workers. */
   async queues(): Promise<Fields[]> {
     return this.#get('queues');
+  }
+
+  /** Counts the jobs that started and ended over time, by default in the last hour. */
+  async trend({ period }: { period?: Duration } = {}): Promise<Trend> {
+    return this.#get('trend', { period: optionalSeconds(period) });
   }
 
   get #app(): App {

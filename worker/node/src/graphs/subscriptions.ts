@@ -1,6 +1,7 @@
 /* A client's callbacks for what jobs publish. The server filters one stream for each pattern. */
+import { warn } from '../base/log';
 import type { Fields } from '../base/types';
-import { messageOf, obtain, warn } from '../base/util';
+import { messageOf, obtain } from '../base/util';
 import { EventStream, type Listener } from '../transport/events';
 import type { App } from '../transport/server';
 import type { JobMessageCallback } from './types';

@@ -243,3 +243,16 @@ export interface BuildChange {
   workflows: string[];
   moved?: number;
 }
+
+export interface DeadLetter extends Fields {
+  id: string;
+  app: string;
+  kind: string;
+  reason: string;
+  message: Data;
+}
+
+export interface Trend {
+  step_ms: number;
+  points: (Fields & { started: number; done: number; failed: number })[];
+}

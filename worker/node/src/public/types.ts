@@ -1,4 +1,5 @@
 /* Everything that this file exports is a member of `Types`. */
+export type { Logger } from '../base/log';
 export type { Duration, EventSink, Failure, SystemEvent } from '../base/types';
 export type { WorkflowClient } from '../durable/client';
 export type { Match, Page } from '../durable/entity-queries';
@@ -14,10 +15,10 @@ export type {
 export type * from '../durable/types';
 export type * from '../escalations/types';
 export type {
-  BulkCommand, BulkOptions, BulkResult, HotMeshConfig, HotMeshWorker, JobCounts, JobDescription,
-  JobFilter, JobInterruptOptions, JobListOptions, JobMessageCallback, JobOutput, JobPage,
-  JobStateName, JobSummary, Precedence, ProgressReport, Schedule, StartControl, StreamData,
-  StreamDataResponse, TaskContext, WorkerCallback,
+  BulkCommand, BulkOptions, BulkResult, DeadLetter, HotMeshConfig, HotMeshWorker, JobCounts,
+  JobDescription, JobFilter, JobInterruptOptions, JobListOptions, JobMessageCallback, JobOutput,
+  JobPage, JobStateName, JobSummary, Precedence, ProgressReport, Schedule, StartControl, StreamData,
+  StreamDataResponse, TaskContext, Trend, WorkerCallback,
 } from '../graphs/types';
 export { StreamStatus } from '../graphs/types';
 export type { ConnectionConfig } from '../transport/connection';

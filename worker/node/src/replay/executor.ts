@@ -1,6 +1,7 @@
 /* Answers function tasks: from a cached run where it can, and otherwise by a replay. */
 import { randomBytes } from 'node:crypto';
 import { parse } from '../base/json';
+import type { Failure } from '../base/types';
 import { History, type FetchSteps } from './history';
 import type { ContinuationOffer, FunctionTask } from './protocol';
 import { divergedReply, type FunctionReply, replyOf } from './reply';
@@ -49,7 +50,9 @@ function store(key: string, entry: Entry): void {
 
 /** Runs the tasks of one workflow function. */
 export class Executor {
-  constructor(private caching = true) {}
+  /** `onFailure` is called for each attempt that fails with an error that can be retried. */
+  constructor(private caching = true,
+    private readonly onFailure?: (task: FunctionTask, error: Failure) => void) {}
 
   /** Gives the reply's `data`, as JSON. */
   async execute(task: FunctionTask, fetch: FetchSteps, program: ProgramFactory): Promise<string> {
@@ -74,7 +77,8 @@ export class Executor {
   }
 
   /** Caches a run that is suspended. Gives the reply's text. */
-  keep(run: Run, { text, suspended }: FunctionReply): string {
+  keep(run: Run, { text, suspended, retryable }: FunctionReply): string {
+    if (retryable) this.onFailure?.(run.task, retryable);
     if (!suspended || !this.caching) return text;
 
     const { unrecorded, task } = run;

@@ -1,7 +1,5 @@
 /* A worker's copy of one function's history. A task brings only a few steps, and a checksum. */
-import type { FunctionTask, StepRecord } from './protocol';
-
-const MODULUS = 2 ** 48;
+import { type FunctionTask, MODULUS, type StepRecord } from './protocol';
 
 /** Gives those steps of the task's history, or all of them. */
 export type FetchSteps = (indexes?: number[]) => Promise<StepRecord[]>;

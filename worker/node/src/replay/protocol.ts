@@ -3,6 +3,8 @@ import type { Data, Failure, Fields } from '../base/types';
 
 export const MOST_STEPS = 10_000;
 export const MOST_NEW_STEPS = 256;
+/** A history's checksum is the sum of its steps' marks, modulo this. */
+export const MODULUS = 2 ** 48;
 
 export interface StepRequest {
   kind: string;

@@ -14,6 +14,8 @@ export interface FunctionReply {
   text: string;
   /** Whether the run can take the function's next task. */
   suspended: boolean;
+  /** The function's error, if the job's retry policy applies to it. */
+  retryable?: Failure;
 }
 
 export function divergedReply(reason: string): FunctionReply {
@@ -47,7 +49,10 @@ export function replyOf(run: Run): FunctionReply | undefined {
   if (open) return reply(open, true);
 
   const last = reply(endingOf(run, run.ending), false);
-  if (fits(last.text, run.task.limit)) return last;
+  const error = 'error' in run.ending ? run.ending.error : undefined;
+  if (fits(last.text, run.task.limit)) {
+    return error && !isFinal(run, error) ? { ...last, retryable: error } : last;
+  }
   return steps.length ? reply('"awaits":[]', true) : tooBig('the workflow\'s result');
 }
 

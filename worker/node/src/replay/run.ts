@@ -10,8 +10,9 @@
  */
 import { Code } from '../base/failures';
 import { stringify } from '../base/json';
+import { warn } from '../base/log';
 import type { Failure } from '../base/types';
-import { obtain, warn } from '../base/util';
+import { obtain } from '../base/util';
 import { CancelledFailure } from '../errors';
 import type { History } from './history';
 import { runUntilIdle } from './microtasks';

@@ -1,7 +1,8 @@
 /* The main thread's side of the heartbeats. All the pollers of a process share one thread. */
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { messageOf, warn } from '../base/util';
+import { warn } from '../base/log';
+import { messageOf } from '../base/util';
 import type { App } from '../transport/server';
 import { type Cancelled, Heartbeats, type LeaseMessage } from './heartbeats';
 import { HeldIds } from './held-ids';

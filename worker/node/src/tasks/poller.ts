@@ -9,13 +9,16 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setImmediate } from 'node:timers';
 import { Code, toFailure } from '../base/failures';
-import { deferred, type Deferred, ignore, messageOf, warn } from '../base/util';
+import { warn, warnOfFailure } from '../base/log';
+import { deferred, type Deferred, ignore, messageOf } from '../base/util';
 import { listText } from '../transport/batch';
 import { isOutage } from '../transport/http';
 import type { App } from '../transport/server';
 import { Leases } from './leases';
 import { Replies } from './replies';
-import { errorAnswer, RELEASE, Task, type TaskHandler, type TaskMessage } from './task';
+import {
+  type Answer, errorAnswer, failureOf, RELEASE, Task, type TaskHandler, type TaskMessage,
+} from './task';
 
 const WAIT_SECONDS = 25;
 /** A topic with no limit of its own is left out of the takes while this many of its tasks run. */
@@ -216,6 +219,7 @@ export class Poller {
     } catch (error) {
       answer = errorAnswer(toFailure(error, Code.RETRY));
     }
+    logIfFailed(task, answer);
     if (task.reporting) await task.reporting.catch(ignore);
     topic.running--;
     if (this.running.delete(task)) this.replies.add(task.message.id, answer);
@@ -230,6 +234,13 @@ export class Poller {
     }
     this.schedule();
   }
+}
+
+function logIfFailed({ cancelled, subject, message }: Task, answer: Answer): void {
+  const failure = !cancelled && failureOf(answer);
+  if (!failure) return;
+  warnOfFailure(subject ?? `task "${message.topic}"`, message.metadata.jid, message.attempt,
+    failure);
 }
 
 /** How many tasks a take may bring for the topic. */

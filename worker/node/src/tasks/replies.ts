@@ -1,7 +1,7 @@
 /* A poller's replies. They travel with its next take, or on their own while a take is waiting. */
 import { Code, hasCode } from '../base/failures';
+import { warn } from '../base/log';
 import type { Failure } from '../base/types';
-import { warn } from '../base/util';
 import { HotMeshError } from '../errors';
 import { BATCH_CHARACTERS, listText, takeBatch } from '../transport/batch';
 import { isOutage } from '../transport/http';

@@ -1,4 +1,4 @@
-import { stringify } from '../base/json';
+import { parse, stringify } from '../base/json';
 import type { Data, Failure, Fields } from '../base/types';
 import { ignore } from '../base/util';
 
@@ -33,11 +33,17 @@ export function errorAnswer(error: Failure): Answer {
   return `"error":${stringify(error)}`;
 }
 
+export function failureOf(answer: Answer): Failure | undefined {
+  return answer.startsWith('"error":') ? parse(`{${answer}}`).error : undefined;
+}
+
 export type TaskHandler = (task: Task) => Promise<Answer>;
 
 /** A task that this process is running. */
 export class Task {
   cancelled = false;
+  /** What the log calls the task, if its topic does not say what it runs. */
+  subject?: string;
   /** Settles when the latest progress has been sent. */
   reporting?: Promise<void>;
   private unsentProgress?: string;

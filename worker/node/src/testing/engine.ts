@@ -40,8 +40,8 @@ export class Engine {
     this.executor = new Executor(cache);
   }
 
-  /** `options` are those of a `child` step. */
-  start(topic: string, input: Data, options: Fields, parent?: Job): Job {
+  /** Stores a job, which runs after `admit`. `options` are those of a `child` step. */
+  create(topic: string, input: Data, options: Fields, parent?: Job): Job {
     const { workflowId: id = `job-${this.jobs.size + 1}`, hooks, expire } = options;
     if (this.jobs.has(id)) throw new DuplicateJobError(id);
     definitionOf(this.workflows, topic);
@@ -49,12 +49,22 @@ export class Engine {
     const info = { id, topic, expire, parent: parent?.info.id,
       origin: parent?.info.origin ?? parent?.info.id,
       retry: Object.fromEntries(POLICY.map((name) => [name, options[name]])) };
-    const job = { info, parent, hooks, entity: {}, search: new Map(), functions: [],
-      pause: new Pause(this.clock) };
+    const job = { info, input: copy(input), parent, hooks, entity: {}, search: new Map(),
+      functions: [], pause: new Pause(this.clock), onEnd: [] };
     this.jobs.set(id, job);
     setSearchFields(job, options.search);
-    this.invoke(job, topic, false, input);
     return job;
+  }
+
+  admit(job: Job): void {
+    this.invoke(job, job.info.topic, false, job.input);
+  }
+
+  /** The job never runs, and ends with the runner's outcome. */
+  merge(job: Job, runner: Job): void {
+    job.mergedInto = runner;
+    runner.onEnd.push((outcome) => job.outcome || this.endJob(job, outcome));
+    this.signals.forward(job);
   }
 
   /** Applies `ifExists` to a job that has the id. Gives that job if the start is to use it. */
@@ -72,13 +82,17 @@ export class Engine {
 
   hook(job: Job | undefined, topic: string, input: Data, search?: Fields): Invocation {
     const isOpen = !job?.outcome || job.hooks === 'open' || job.functions.some((f) => f.open);
-    if (!job || !isOpen || job.hooks === 'none') throw new Error('the job takes no hooks');
+    if (!job?.functions.length || !isOpen || job.hooks === 'none') {
+      throw new Error('the job takes no hooks');
+    }
     definitionOf(this.workflows, topic);
     setSearchFields(job, search);
     return this.invoke(job, topic, true, input);
   }
 
-  cancel(job: Job): void {
+  cancel(job: Job, reason = CANCEL_MESSAGE): void {
+    job.cancelReason ??= reason;
+    if (!job.functions.length) this.interrupt(job, { reason });
     for (const each of job.functions.filter(({ open }) => open)) {
       each.cancel(this.clock.now);
       for (const step of each.openSteps()) {
@@ -117,6 +131,12 @@ export class Engine {
     return answered || due.length > 0;
   }
 
+  private startChild(topic: string, input: Data, options: Fields, parent: Job): Job {
+    const child = this.create(topic, input, options, parent);
+    this.admit(child);
+    return child;
+  }
+
   private invoke(job: Job, topic: string, isHook: boolean, input: Data): Invocation {
     const seed = createHash('sha256').update(`${this.seed} ${job.functions.length} ${job.info.id}`)
       .digest('hex').slice(0, 16);
@@ -137,10 +157,11 @@ export class Engine {
     for (const request of steps) this.begin(owner.add(request), request);
     if (!owner.open) return; // It has terminated its own job.
 
+    const cancelled = { code: Code.INTERRUPTED, message: owner.job.cancelReason ?? CANCEL_MESSAGE };
     if (awaits) this.suspend(owner, reply);
     else if (error && !reply.final) this.retry(owner, error);
     else if ('continue' in reply) this.continueAsNew(owner, reply);
-    else if (reply.unhandled) this.end(owner, { error: { code: 410, message: CANCEL_MESSAGE } });
+    else if (reply.unhandled) this.end(owner, { error: cancelled });
     else this.end(owner, error ? { error } : { value: reply.value });
   }
 
@@ -192,7 +213,7 @@ export class Engine {
   private endJob(job: Job, outcome: Outcome): void {
     job.outcome = outcome;
     job.pause.end();
-    job.onEnd?.(outcome);
+    for (const callback of job.onEnd.splice(0)) callback(outcome);
   }
 
   private begin(step: Step, request: NewStep): void {
@@ -221,7 +242,7 @@ export class Engine {
       this.hook(owner.job, name, input).caller = step;
       this.signals.open(step, options.signalId);
     } else if (kind === 'child') {
-      this.awaitChild(step, this.start(name, input, options, owner.job));
+      this.awaitChild(step, this.startChild(name, input, options, owner.job));
     } else {
       return false;
     }
@@ -232,9 +253,8 @@ export class Engine {
     const { scheduleToCloseTimeout: limit } = step.request.options ?? {};
     let cancelled = false;
 
-    child.onEnd = (outcome) =>
-      this.settle(step,
-        cancelled && outcome.error?.code === Code.INTERRUPTED ? WITHDRAWN : outcome);
+    child.onEnd.push((outcome) => this.settle(step,
+      cancelled && outcome.error?.code === Code.INTERRUPTED ? WITHDRAWN : outcome));
     step.cancel = () => {
       cancelled = true;
       this.cancel(child);
@@ -251,7 +271,7 @@ export class Engine {
     switch (kind) {
       case 'entity': return actOnEntity(job, name, input as Fields);
       case 'search': return actOnSearch(job, name, input as Fields);
-      case 'start_child': return this.start(name, input, options, job).info.id;
+      case 'start_child': return this.startChild(name, input, options, job).info.id;
       case 'interrupt': return this.interrupt(this.jobs.get(name), options);
       case 'signal': return this.signals.send(name, input, undefined, options.expire);
       case 'emit': return void this.emitted.push({ topic: name, message: input });

@@ -6,16 +6,17 @@ import { type Functions, workflowsOf, workflowTopicOf } from '../durable/names';
 import { decode, encode, inputOf } from '../durable/payloads';
 import { hooksMode, serverPolicy } from '../durable/policy';
 import { fileActivities } from '../durable/registry';
-import type { Call, ResultOf, StartOptions } from '../durable/types';
+import type { Call, ResultOf, StartOptions, WorkflowSettings } from '../durable/types';
 import { HotMeshError } from '../errors';
 import { checkControl } from '../graphs/parameters';
 import type { JobInterruptOptions } from '../graphs/types';
 import { describeStep, type FunctionTask } from '../replay/protocol';
 import type { RecordedCall } from './activities';
+import { Admission } from './admission';
 import { Clock } from './clock';
 import { Engine } from './engine';
 import type { TestEscalation } from './signals';
-import { copy, type Job } from './state';
+import { copy, type Job, runnerOf } from './state';
 
 /** After so many timers, `result` takes the workflow for one that never ends. */
 const MOST_TIMERS = 100_000;
@@ -25,6 +26,8 @@ export interface TestOptions {
   workflows?: Functions;
   /** Only these run. The activities that the process has registered do not. */
   activities?: Functions;
+  /** A worker's settings. `debounce` and `singleton` apply to the jobs that the test starts. */
+  settings?: WorkflowSettings;
   /** Gives the answer to a new escalation, `null` to cancel it, or nothing to leave it open. */
   onEscalation?(row: TestEscalation): Data;
   /** When the clock starts. The default is the real time. */
@@ -38,6 +41,7 @@ export interface TestOptions {
 export class TestEnvironment {
   readonly #clock: Clock;
   readonly #engine: Engine;
+  readonly #admission: Admission;
   readonly #onEscalation: TestOptions['onEscalation'];
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -47,6 +51,7 @@ export class TestEnvironment {
     this.#clock = new Clock(Number(options.now ?? Date.now()));
     this.#engine = new Engine(this.#clock, workflowsOf(options.workflows), activities,
       String(options.seed ?? 0), options.cache !== false);
+    this.#admission = new Admission(this.#engine, this.#clock, options.settings ?? {});
     this.#onEscalation = options.onEscalation;
   }
 
@@ -77,10 +82,12 @@ export class TestEnvironment {
 
     const topic = this.#topicOf(workflow, taskQueue);
     const old = this.#engine.reuse(topic, workflowId, options);
-    const job = old ?? this.#engine.start(topic, inputOf(args), {
+    const job = old ?? this.#engine.create(topic, inputOf(args), {
       ...serverPolicy(config), workflowId, search: search?.data, hooks: hooksMode(signalIn),
       expire: retention(expire),
     });
+    if (!old) this.#admission.submit(job);
+
     const handle = new TestHandle<ResultOf<F>>(this, this.#engine, job, !!old);
     if (options.signal) handle.signal(options.signal.id, options.signal.data);
     return handle;
@@ -211,7 +218,8 @@ export class TestHandle<Result = Data> {
     const paused = [job, ...this.#engine.jobs.values()].find((each) => each.pause.active);
     if (paused) throw new Error(`job "${paused.info.id}" is paused; call resume() before result()`);
 
-    const open = job.functions.flatMap((each) => each.openSteps()).map((step) => step.record);
+    const open =
+      runnerOf(job).functions.flatMap((each) => each.openSteps()).map((step) => step.record);
     throw new Error(`job "${job.info.id}" waits for ${open.map(describeStep).join(' and ')}, and `
       + 'no timer is left; send a signal or answer its escalation before calling result()');
   }

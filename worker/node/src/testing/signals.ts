@@ -2,7 +2,7 @@
 import { Code } from '../base/failures';
 import type { Data, Fields } from '../base/types';
 import type { Clock } from './clock';
-import { copy, type Job, type Outcome, type Step } from './state';
+import { copy, type Job, type Outcome, runnerOf, type Step } from './state';
 
 interface Signal {
   id: string;
@@ -44,7 +44,15 @@ export class Signals {
   constructor(private readonly clock: Clock) {}
 
   send(id: string, data: Data, job?: Job, seconds = Infinity): void {
-    this.offer({ id, data: copy(data), job, expires: this.clock.now + seconds * 1000 });
+    const expires = this.clock.now + seconds * 1000;
+    this.offer({ id, data: copy(data), job: job && runnerOf(job), expires });
+  }
+
+  /** Gives the kept signals of a job that has been merged to the job that runs. */
+  forward(merged: Job): void {
+    const signals = this.kept.filter(({ job }) => job === merged);
+    this.kept = this.kept.filter(({ job }) => job !== merged);
+    for (const signal of signals) this.offer({ ...signal, job: runnerOf(merged) });
   }
 
   /** `replaces` has the conditions whose signals move to this one. */

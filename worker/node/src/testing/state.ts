@@ -1,17 +1,21 @@
 /* The jobs of a test, with their functions and steps. They stand for what the server stores. */
 import { parse, stringify } from '../base/json';
 import type { Data, Failure, Fields } from '../base/types';
-import type { FunctionTask, JobInfo, StepRecord, StepRequest } from '../replay/protocol';
+import {
+  MODULUS, type FunctionTask, type JobInfo, type StepRecord, type StepRequest,
+} from '../replay/protocol';
 import type { Pause } from './pause';
 
-const MODULUS = 2 ** 48;
 const PAYLOAD_LIMIT = 1 << 20;
 
 export type Outcome = { value?: Data; error?: Failure; signalled?: boolean };
 
 export interface Job {
   info: JobInfo;
+  input: Data;
   parent?: Job;
+  /** The job that runs in place of this one, because of a debounce or a singleton. */
+  mergedInto?: Job;
   /** The server's name for what happens to hooks. */
   hooks: string;
   entity: Data;
@@ -21,7 +25,8 @@ export interface Job {
   /** Set when the main function has ended. Hooks may go on. */
   outcome?: Outcome;
   stuck?: string;
-  onEnd?(outcome: Outcome): void;
+  cancelReason?: string;
+  onEnd: ((outcome: Outcome) => void)[];
 }
 
 export interface Step {
@@ -32,6 +37,10 @@ export interface Step {
   stops: (() => void)[];
   /** Asks the step to end early. Without it, a cancel ends the step at once. */
   cancel?(): void;
+}
+
+export function runnerOf(job: Job): Job {
+  return job.mergedInto ? runnerOf(job.mergedInto) : job;
 }
 
 export function copy<T>(value: T): T {

@@ -1,8 +1,9 @@
 /* A stream of server-sent events that its listeners share. It is open while it has any. */
 import { clearInterval, setInterval } from 'node:timers';
 import { hasCode } from '../base/failures';
+import { warn } from '../base/log';
 import type { Data } from '../base/types';
-import { deferred, ignore, messageOf, warn } from '../base/util';
+import { deferred, ignore, messageOf } from '../base/util';
 import { type Http, isOutage } from './http';
 
 export type Listener = (name: string, data: Data) => void;

@@ -149,3 +149,7 @@ test('a client works again after a shutdown', async () => {
   await Escalations.shutdown();
   assert.equal((await client.get(id)).id, id);
 });
+
+test('the roles are listed', async () => {
+  assert.deepEqual(await new Escalations.Client().roles(), []);
+});

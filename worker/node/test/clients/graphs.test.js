@@ -293,6 +293,23 @@ test('a throttle stops a topic until it is lifted', async (t) => {
   assert.deepEqual((await job).data.out, { ran: true });
 });
 
+test('the trend counts jobs, and dead letters are listed, resent and dismissed', async (t) => {
+  const hotMesh = await deployed(t, () => ({}));
+  const { deadLetters } = hotMesh;
+  const { metadata } = await hotMesh.pubsub('work', {});
+  await eventually(async () => (await hotMesh.trend()).points.some(({ done }) => done === 1));
+  assert.equal((await hotMesh.trend({ period: 3 * 3_600_000 })).step_ms, 900_000);
+
+  await hotMesh.signal('go', { id: metadata.jid }, undefined, undefined, { job: metadata.jid });
+  const newest = () => eventually(async () => (await deadLetters.list({ limit: 1 }))[0]);
+  const first = await newest();
+  assert.deepEqual(await deadLetters.list({ text: 'nothing like it' }), []);
+  await deadLetters.resend(first.id);
+  await assert.rejects(deadLetters.dismiss(first.id), { code: 404 });
+  await deadLetters.dismiss((await newest()).id);
+  assert.deepEqual(await deadLetters.list(), []);
+});
+
 test('a schedule is paused, triggered and resumed', async (t) => {
   const { schedules } = await deployed(t);
 

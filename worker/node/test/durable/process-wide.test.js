@@ -3,7 +3,7 @@
 
 const assert = require('node:assert/strict');
 const { afterEach, test } = require('node:test');
-const { Durable } = require('../..');
+const { Durable, HotMesh } = require('../..');
 const { Executor } = require('../../dist/replay/executor');
 const { programOf } = require('../../dist/durable/workflow/program');
 const { interpret, randomProgram, workWith } = require('../programs');
@@ -17,6 +17,7 @@ const { echo } = proxyActivities({ activities: { echo: (...args) => args } });
 afterEach(() => {
   Durable.clearInterceptors();
   Durable.registerCodec(null);
+  Durable.registerLogger(null);
 });
 
 test('inbound interceptors nest, take steps, and replace the outcome', async () => {
@@ -69,6 +70,39 @@ test('a codec hides arguments, results and signals from the server', async () =>
   assert.equal((await handle.state()).response[1], 'secret');
   Durable.registerCodec(null);
   await assert.rejects(handle.result(), /stored with a codec/);
+});
+
+test('each failed attempt is logged in one line, on standard error or by a logger', async (t) => {
+  const lines = [];
+  const logged = () => lines.splice(0).map((line) => line.replace(/, at .*wide.test.js.*/, ', here'));
+  const { flaky } = proxyActivities({ retry: QUICK, activities: { flaky() {
+    if (getContext().attempt < 3) throw new RangeError('down\nagain');
+  } } });
+  async function fragile() {
+    await flaky();
+    if (Durable.workflow.workflowInfo().attempt === 1) throw new Error('a bug');
+  }
+  const expected = (id) => [
+    `activity "flaky" of job "${id}" failed on attempt 1: RangeError: down\\x0aagain, here`,
+    `activity "flaky" of job "${id}" failed on attempt 2: RangeError: down\\x0aagain, here`,
+    `workflow "fragile" of job "${id}" failed on attempt 1: Error: a bug, here`];
+
+  const write = t.mock.method(process.stderr, 'write', (line) => lines.push(line));
+  await run(fragile, { workflowId: 'logged-1', config: QUICK });
+  assert.deepEqual(logged(), expected('logged-1').map((line) => `hotmesh: ${line}\n`));
+
+  Durable.registerLogger({ warn: (line) => lines.push(line) });
+  await run(fragile, { workflowId: 'logged-2', config: QUICK });
+  assert.deepEqual([logged(), write.mock.callCount()], [expected('logged-2'), 3]);
+
+  const hotMesh = await HotMesh.init({ appId: 'APP',
+    workers: [{ topic: 'task', callback: () => Promise.reject(new Error('no')) }] });
+  await hotMesh.deploy(`${__dirname}/../clients/graphs.yaml`, { activate: true });
+  await hotMesh.pub('work', {}, { id: 'logged-3' });
+  await eventually(() => lines.length);
+  await hotMesh.stop();
+  assert.equal(logged()[0], 'task "task" of job "logged-3" failed on attempt 1: Error: no, here');
+  assert.throws(() => Durable.registerLogger(console.warn), /warn method/);
 });
 
 test('a job whose answers are lost starts once, and its worker goes on', async (context) => {

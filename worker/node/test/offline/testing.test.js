@@ -240,3 +240,38 @@ test('a pause stops timeouts and retries, and keeps what arrives', async () => {
   assert.deepEqual(await job.result(), [false, 1, null, DAY / 1000]);
   assert.equal(env.now, 12 * DAY - 1000);
 });
+
+test('starts with one key are debounced, and all get the result of the last', async () => {
+  const debounce = { key: '{$input.contact}', period: '5s', max: 8 };
+  const env = new TestEnvironment({ now: 0, settings: { debounce, priority: 1, concurrency: 1 } });
+  const sync = async ({ name }) => [name, workflow.now(), await condition('go')];
+  const start = (contact, name) =>
+    env.start({ workflow: sync, args: [{ contact, name }], priority: 2, fairness: { key: 'a' } });
+
+  const [first, other] = [start(17, 'Ad'), start(18, 'Bo')];
+  first.signal('go', 1);
+  other.signal('go', 2);
+  await env.advance('4s');
+  const [last, cancelled] = [start(17, 'Ada'), start(17, 'Adam')];
+  cancelled.cancel();
+  assert.deepEqual(await Promise.all([first, last, other].map((job) => job.result())),
+    [['Ada', 8000, 1], ['Ada', 8000, 1], ['Bo', 5000, 2]]);
+  await assert.rejects(cancelled.result(), /cancelled/);
+  assert.throws(() => new TestEnvironment({ settings: { singleton: { key: { '@pipe': [] } } } }),
+    /evaluates only a path/);
+});
+
+test('a singleton skips a second start, or cancels the running job first', async () => {
+  async function slow(n) {
+    await sleep('1h').finally(() => CancellationScope.nonCancellable(() => sleep('1s')));
+    return [n, workflow.now()];
+  }
+  const outcomes = async (singleton) => {
+    const env = new TestEnvironment({ now: 0, settings: { singleton } });
+    const jobs = [1, 2, 3].map((n) => env.start({ workflow: slow, args: [n] }));
+    return [...await Promise.all(jobs.map((job) => job.result().catch((error) => error.code))),
+      (await env.run(slow, 4))[0]];
+  };
+  assert.deepEqual(await outcomes({}), [...Array(3).fill([1, 3_601_000]), 4]);
+  assert.deepEqual(await outcomes({ conflict: 'cancel' }), [410, 410, [3, 3_602_000], 4]);
+});

@@ -15,6 +15,8 @@ from uuid import UUID
 
 from ..errors import ConversionError
 
+Json = Any  # what `loads` gives
+
 
 class LongFloat(float):
     """A number with more digits than a float has. A Decimal or an int gets them all."""

@@ -22,6 +22,7 @@ class Executor:
 
     def __init__(self, most_runs: int) -> None:
         self._most_runs = most_runs
+        self.advancing: Run | None = None  # the run whose code is running, for other threads
         self._runs: OrderedDict[str, Run] = OrderedDict()
         self._steps = 0
         self._name, self._secret = secrets.token_urlsafe(6), secrets.token_urlsafe(12)
@@ -96,11 +97,12 @@ class Executor:
             run.close()
 
     def _advance(self, run: Run) -> str:
-        suspended = False
+        suspended, self.advancing = False, run
         try:
             run.advance()
             text, suspended = reply_of(run)
         finally:
+            self.advancing = None
             if suspended:
                 self._store(run)
             else:

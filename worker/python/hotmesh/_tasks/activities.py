@@ -159,6 +159,8 @@ class Activities:
         try:
             call = self._call_for(task)
         except Exception as error:
+            _log.warning('task "%s" of job "%s" failed on attempt %s: %r', task.message["topic"],
+                         task.message["metadata"]["jid"], task.message["attempt"], error)
             task.end(error_answer(error, FAILED))
             return
         if call.definition.is_async:

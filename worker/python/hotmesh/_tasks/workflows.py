@@ -12,6 +12,7 @@ from .._replay.history import Record
 from .._transport.http import Http, Request
 from ..errors import RETRY, NotFound, Unavailable
 from .task import DATA, RELEASE, Answer, Task, error_answer
+from .watchdog import Watchdog
 
 _log = logging.getLogger("hotmesh")
 
@@ -23,6 +24,7 @@ class Workflows:
         self._definitions = list(definitions.values())
         self._by_topic: dict[str, Definition] = {}
         self._executor = Executor(most_cached)
+        self._watchdog = Watchdog(self._executor)
         self._fetching: set[asyncio.Task[None]] = set()
 
     async def register(self, reconnect: bool) -> list[str]:
@@ -39,6 +41,7 @@ class Workflows:
     def close(self) -> None:
         for fetching in self._fetching:
             fetching.cancel()
+        self._watchdog.close()
         self._executor.close()
 
     def begin(self, task: Task) -> None:

@@ -6,11 +6,10 @@ from datetime import date, datetime, time
 from typing import Any
 
 from .._base.definition import definition_of
-from .._base.jsontext import dumps
+from .._base.jsontext import Json, dumps
 from ..errors import HotMeshError, Unavailable
 from .http import Http, refusal_of
 
-Json = Any
 
 _PAGE = 200
 _JSON_FILTERS = {"input", "data", "entity", "search", "where"}
