@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 from ._base import failures
 from ._base.codec import decoded, encoded
 from ._base.definition import Definition, Target, input_of, on_queue, resolve
+from ._base.jsontext import Json
 from ._base.options import Duration, Seconds, seconds
 from ._base.readers import Reader, read
-from ._base.jsontext import Json
 from ._transport.http import refusal_of, segment
 from .errors import JobFailed
 from .options import InterruptOptions

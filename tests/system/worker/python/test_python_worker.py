@@ -428,7 +428,7 @@ def test_a_graph_is_deployed_and_an_activity_serves_its_topic(rig):
     assert [row["topic"] for row in client.queues()] == ["card.charge"]
 
     letters = client.dead_letters
-    client.signal_graph("done", {"id": "all"}, job=handle.id)
+    client.signal_graph("done", {"lacks": "an id"})
     [first] = eventually(letters.list)
     assert letters.list(text="nothing like it") == letters.list(after=first["id"]) == []
     letters.resend(first["id"])

@@ -296,11 +296,11 @@ test('a throttle stops a topic until it is lifted', async (t) => {
 test('the trend counts jobs, and dead letters are listed, resent and dismissed', async (t) => {
   const hotMesh = await deployed(t, () => ({}));
   const { deadLetters } = hotMesh;
-  const { metadata } = await hotMesh.pubsub('work', {});
+  await hotMesh.pubsub('work', {});
   await eventually(async () => (await hotMesh.trend()).points.some(({ done }) => done === 1));
   assert.equal((await hotMesh.trend({ period: 3 * 3_600_000 })).step_ms, 900_000);
 
-  await hotMesh.signal('go', { id: metadata.jid }, undefined, undefined, { job: metadata.jid });
+  await hotMesh.signal('go', { lacks: 'an id' });
   const newest = () => eventually(async () => (await deadLetters.list({ limit: 1 }))[0]);
   const first = await newest();
   assert.deepEqual(await deadLetters.list({ text: 'nothing like it' }), []);

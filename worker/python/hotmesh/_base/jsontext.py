@@ -24,6 +24,11 @@ class LongFloat(float):
     exact: Decimal
 
 
+def decimal_of(value: Any) -> Decimal:
+    """A number that was read from JSON, with all its digits."""
+    return value.exact if isinstance(value, LongFloat) else Decimal(str(value))
+
+
 def _read_float(text: str) -> float:
     number = float(text)
     if len(text) < 16 or repr(number) == text or Decimal(repr(number)) == Decimal(text):

@@ -17,7 +17,7 @@ from typing import Any
 from uuid import UUID
 
 from ..errors import ConversionError
-from .jsontext import LongFloat, dumps, loads
+from .jsontext import LongFloat, decimal_of, dumps, loads
 
 Reader = Callable[[Any], Any]
 
@@ -67,12 +67,8 @@ def _scalar(wanted: str, accepted: tuple[type, ...], make: Reader, same: type | 
     return reader
 
 
-def _decimal(value: Any) -> Decimal:
-    return value.exact if isinstance(value, LongFloat) else Decimal(str(value))
-
-
 def _whole(value: float) -> int:
-    exact = _decimal(value)
+    exact = decimal_of(value)
     if exact != exact.to_integral_value() or exact.adjusted() > 4000:
         raise ValueError(value)
     return int(exact)
@@ -87,7 +83,7 @@ _SCALARS: dict[Any, Reader] = {
     str: _scalar("a string", (), unchanged, str),
     bytes: _scalar("a string in base64", (str,), functools.partial(base64.b64decode,
                                                                    validate=True)),
-    Decimal: _scalar("a decimal number", (str, *_NUMBERS), _decimal),
+    Decimal: _scalar("a decimal number", (str, *_NUMBERS), decimal_of),
     UUID: _scalar("a UUID", (str,), UUID),
     datetime: _scalar("a date and time in ISO 8601", (str,), datetime.fromisoformat),
     date: _scalar("a date in ISO 8601", (str,), date.fromisoformat),

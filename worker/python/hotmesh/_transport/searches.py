@@ -10,7 +10,6 @@ from .._base.jsontext import Json, dumps
 from ..errors import HotMeshError, Unavailable
 from .http import Http, refusal_of
 
-
 _PAGE = 200
 _JSON_FILTERS = {"input", "data", "entity", "search", "where"}
 _ALWAYS_IN_REDIS = {"pending", "running", "paused", "stuck"}

@@ -3,9 +3,11 @@
 With pytest, the fixture `hotmesh_env` gives a new Environment.
 """
 
+from ._handles import Escalation, Job
 from ._histories import Diverged, check_history
 from ._state import Stalled
-from .environment import ActivityCall, Environment, Escalation, Job
+from ._world import ActivityCall
+from .environment import Environment
 
 __all__ = ["ActivityCall", "Diverged", "Environment", "Escalation", "Job", "Stalled",
            "check_history"]

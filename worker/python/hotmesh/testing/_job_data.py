@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal, localcontext
 from typing import Any
 
-from .._base.jsontext import LongFloat, dumps, loads
+from .._base.jsontext import decimal_of, dumps, loads
 
 _ABSENT: Any = object()
 
@@ -26,7 +26,7 @@ def _decimal(value: Any, default: int) -> Decimal:
         return Decimal(default)
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise Refused("a value is not a number")
-    return value.exact if isinstance(value, LongFloat) else Decimal(str(value))
+    return decimal_of(value)
 
 
 def _calculate(old: Any, by: Any, multiply: bool = False) -> Any:

@@ -2,16 +2,10 @@
 # mypy: enable-incomplete-feature="Unpack"
 
 import atexit
-import contextvars
-import inspect
-import math
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Any, Generic, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, overload
 
-from .._base import failures
 from .._base.definition import (
     Definition,
     Function,
@@ -23,17 +17,15 @@ from .._base.definition import (
 )
 from .._base.jsontext import dumps, loads
 from .._base.options import Seconds, given, policy_of, seconds
-from .._base.readers import Reader, read, unchanged
-from .._base.threads import block_on
+from .._base.readers import unchanged
 from .._replay.executor import Executor
-from .._tasks.activities import Call
-from ..errors import INVALID, WITHDRAWN, BadRequest, Conflict, DuplicateJob, JobFailed, NotFound
+from ..errors import INVALID, BadRequest, DuplicateJob, NotFound
 from ..options import StartOptions
-from . import _state
 from ._engine import Engine
+from ._handles import Escalation, Job
 from ._job_data import Refused
-from ._policy import precedence_of
-from ._state import JobState, Outcome, Signal, Stalled, StepState, failure
+from ._state import JobState, Signal, Stalled, failure
+from ._world import ActivityCall, FakeWorld
 
 R = TypeVar("R")
 
@@ -50,133 +42,6 @@ def _close_all() -> None:
         executor.close()
 
 
-@dataclass
-class ActivityCall:
-    """One attempt of an activity, or of a replaced child."""
-
-    name: str
-    args: list[Any]
-    attempt: int
-    job_id: str
-    at: datetime
-    priority: int
-    fairness_key: str | None
-    fairness_weight: float
-    progress: list[Any] = field(default_factory=list)
-
-
-class Escalation:
-    """A condition that asks a person. `options` has the server's names."""
-
-    def __init__(self, environment: "Environment", step: StepState) -> None:
-        self._environment, self._step = environment, step
-        self.job_id: str = step.function.job.id
-        self.signal_id: str = step.record["name"]
-        self.role: str | None = step.options.get("role")
-        self.options = step.options
-
-    def __repr__(self) -> str:
-        return f"<Escalation {self.signal_id!r} of job {self.job_id!r} for {self.role!r}>"
-
-    def resolve(self, answer: Any) -> None:
-        self._check_pending()
-        self._give(answer)
-        self._environment.skip(0)
-
-    def cancel(self) -> None:
-        self._check_pending()
-        self._environment._engine.settle(
-            self._step, failure(WITHDRAWN, f"{self._step.title}: its escalation was cancelled"))
-        self._environment.skip(0)
-
-    def _check_pending(self) -> None:
-        if not self._step.is_open:
-            raise Conflict(409, f"{self!r} is no longer pending")
-
-    def _give(self, answer: Any) -> None:
-        signal = Signal(self.signal_id, loads(dumps(answer)), self._step.function.job)
-        self._environment._engine.signals.give(self._step, signal)
-
-
-class Job(Generic[R]):
-    """A job of an Environment. Only `result` moves the clock."""
-
-    def __init__(self, environment: "Environment", state: JobState, reader: Reader,
-                 definition: Definition | None, existing: bool = False) -> None:
-        self.id, self.existing = state.id, existing
-        self._environment, self._engine, self._state = environment, environment._engine, state
-        self._reader, self._definition = reader, definition
-
-    @property
-    def done(self) -> bool:
-        return self._state.outcome is not None
-
-    @property
-    def entity(self) -> Any:
-        return self._state.data.entity
-
-    @property
-    def search(self) -> dict[str, str]:
-        return self._state.data.search
-
-    def result(self) -> R:
-        """Skips time until the job has ended. Raises JobFailed, or Stalled if it cannot end."""
-        self._environment._work(math.inf, lambda: self.done)
-        if not (outcome := self._state.outcome):
-            waits = ["its resume"] if self._state.paused_at is not None else self.waiting_for()
-            raise Stalled(f'job "{self.id}" cannot end: it waits for '
-                          f"{', '.join(waits) or 'nothing that can happen'}")
-        if "error" in outcome:
-            known = [self._definition.namespace] if self._definition else []
-            raise failures.from_object(outcome["error"], JobFailed, known)
-        result: R = read(self._reader, outcome["value"], f'the result of job "{self.id}"')
-        return result
-
-    def waiting_for(self) -> list[str]:
-        """The open steps of the job and its descendants, such as 'condition "paid"'."""
-        return [step.title for job in self._engine.jobs.values()
-                if self._state.runner in job.lineage()
-                for function in job.functions for step in function.steps[1:] if step.is_open]
-
-    def signal(self, signal_id: str, data: Any = None) -> None:
-        self._check_running()
-        self._engine.signals.send(Signal(signal_id, loads(dumps(data)), self._state))
-        self._environment.skip(0)
-
-    def hook(self, workflow: Function, /, *args: Any) -> None:
-        name, _, definition = resolve(workflow, "workflow", args)
-        assert definition
-        if not self._engine.hook(self._state, name, definition, loads(input_of(args)),
-                                 lambda _: None):
-            raise Conflict(409, f'job "{self.id}" takes no hooks')
-        self._environment.skip(0)
-
-    def cancel(self, reason: str = "the job was cancelled") -> None:
-        self._check_running()
-        self._engine.cancel(self._state, reason)
-        self._environment.skip(0)
-
-    def pause(self) -> None:
-        self._check_running(pending=False)
-        self._engine.pause(self._state)
-
-    def resume(self) -> None:
-        self._check_running(pending=False)
-        self._engine.resume(self._state)
-        self._environment.skip(0)
-
-    def export(self) -> dict[str, Any]:
-        """Its history, which check_history takes."""
-        return {"history": [each.task() for each in self._state.functions]}
-
-    def _check_running(self, pending: bool = True) -> None:
-        state = self._state
-        if state.outcome and not any(each.is_open for each in state.functions):
-            raise Conflict(409, f'job "{self.id}" has ended')
-        if not state.functions and not pending:
-            raise Conflict(409, f'job "{self.id}" is pending')
-
-
 class Environment:
     """Its calls block, and do all the work that is due before they return.
 
@@ -188,7 +53,7 @@ class Environment:
                  now: datetime | None = None, replay: bool = False) -> None:
         self.calls: list[ActivityCall] = []
         self.emitted: list[tuple[str, Any]] = []
-        self._world = _World(self)
+        self._world = FakeWorld(self)
         self._engine = Engine(self._world, round((now or datetime.now(UTC)).timestamp() * 1000),
                               0 if replay else 1000)
         _open.add(self._engine.executor)
@@ -346,75 +211,3 @@ def _job_options(**start: Any) -> dict[str, Any]:
 def _definition_of(function: Function) -> Definition:
     found = find_definition(function)
     return definition_of(function, found.kind if found else "activity")
-
-
-class _World:
-    """The activities and the people, as the engine sees them."""
-
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
-        self.workflows: dict[str, Definition] = {}
-        self.performers: dict[tuple[str, str], tuple[Definition, int]] = {}
-        self.escalations: list[Escalation] = []
-        self.answers: list[tuple[str | None, Any, int]] = []
-
-    def find_workflow(self, name: str, caller: _state.Function | None) -> Definition | None:
-        """A workflow that its caller's module can name need not be added."""
-        if ("workflow", name) in self.performers:
-            return None
-        for value in caller.definition.namespace.values() if caller else ():
-            found = find_definition(value) if inspect.isfunction(value) else None
-            if found and found.kind == "workflow":
-                self.workflows.setdefault(found.name, found)
-        return self.workflows.get(name)
-
-    def perform(self, step: StepState) -> tuple[Outcome, int] | None:
-        name, function = step.record["name"], step.function
-        kind = "activity" if step.record["kind"] == "activity" else "workflow"
-        if (kind, name) not in self.performers:
-            raise Stalled(f'job "{function.job.id}" needs the {kind} "{name}", which is unknown; '
-                          "pass it to the environment's add or replace")
-        definition, ms = self.performers[kind, name]
-        data = dumps(step.request["input"])
-        try:
-            arguments = definition.arguments(loads(data))
-        except TypeError:  # the call fails with the same error
-            arguments = []
-        precedence = function.job.precedence | precedence_of(step.options)
-        record = ActivityCall(name, arguments, max(step.attempt, 1), function.job.id,
-                              self._environment.now, precedence.get("priority", 3),
-                              precedence.get("key"), precedence.get("weight", 1))
-        self._environment.calls.append(record)
-
-        def on_progress(text: str) -> None:
-            record.progress.append(loads(text))
-            step.checkpoint = loads(text)
-
-        call = Call(definition, {
-            "data": loads(data), "attempt": record.attempt, "checkpoint": step.checkpoint,
-            "key": f"{function.job.id}.{function.number}.{step.record['step']}",
-            "metadata": {"jid": function.job.id}}, on_progress)
-        answer = (block_on(call.run_async()) if definition.is_async
-                  else contextvars.copy_context().run(call.run))
-        reply = loads(f"{{{answer}}}")
-        if "status" in reply:  # CompleteLater
-            return None
-        return ({"value": reply["data"]} if "data" in reply else reply), ms
-
-    def on_condition(self, step: StepState) -> None:
-        if step.options.keys() - {"timeout", "shield"}:
-            self.escalations.append(escalation := Escalation(self._environment, step))
-            self.arrange_answer(escalation)
-
-    def arrange_answer(self, escalation: Escalation) -> None:
-        def give(answer: Any) -> None:
-            escalation._give(answer(escalation) if callable(answer) else answer)
-
-        for role, answer, ms in self.answers:
-            if role in (None, escalation.role):
-                self._environment._engine.after(ms, lambda: escalation._step.is_open,
-                                                partial(give, answer))
-                return
-
-    def on_emit(self, topic: str, message: Any) -> None:
-        self._environment.emitted.append((topic, message))
