@@ -4,12 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._base import failures
-from .._base.definition import (
-    Definition,
-    Function,
-    input_of,
-    resolve,
-)
+from .._base.definition import Definition, Function, input_of, resolve
 from .._base.jsontext import dumps, loads
 from .._base.readers import Reader, read
 from ..errors import WITHDRAWN, Conflict, JobFailed

@@ -7,10 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._base.definition import (
-    Definition,
-    find_definition,
-)
+from .._base.definition import Definition, find_definition
 from .._base.jsontext import dumps, loads
 from .._base.threads import block_on
 from .._tasks.activities import Call
