@@ -48,12 +48,13 @@ static const starter node_starter = { node_files, "durable", "order",
                                       "README.md says how to run it. To test it:",
                                       "  npm install\n"
                                       "  npm test\n" };
-static const starter python_starter = { python_files, "shop", "order",
-                                        "README.md says how to run it. To test it:",
-                                        "  python3 -m venv .venv\n"
-                                        "  . .venv/bin/activate\n"
-                                        "  pip install -r requirements.txt\n"
-                                        "  python -m unittest\n" };
+static const starter python_starter = {
+    python_files, "shop", "order", "README.md says how to run it. To test it:",
+    "  python3 -m venv --system-site-packages .venv\n"
+    "  . .venv/bin/activate\n"
+    "  pip install -r requirements.txt || pip install --no-build-isolation -r requirements.txt\n"
+    "  python -m pytest -q\n"
+};
 
 static const starter *chosen_starter(const hm_ctl *ctl)
 {

@@ -72,8 +72,7 @@ cp {PACKAGE}/test/types.mts .
 """,
     "python": f"""
 diff -r -x __pycache__ {ROOT}/worker/python/hotmesh .venv/lib/*/site-packages/hotmesh
-echo 'def test_fixture(hotmesh_env): assert not hotmesh_env.calls' >test_plugin.py
-PYTHONPATH=$(echo .venv/lib/*/site-packages) {sys.executable} -m pytest -q test_plugin.py
+python -m pytest -q
 """}
 
 

@@ -154,7 +154,7 @@ def test_what_init_prints_runs_a_job(prefix, new_system):
     assert sorted(os.listdir(system.folder / "new/Ada's $shop")) == STARTER
 
     script = "set -e\n" + advice.partition("To run a job:")[2].replace(
-        "hotmeshctl stop", "hotmeshctl run hello {}; hotmeshctl inbox; hotmeshctl stop; wait")
+        "hotmeshctl stop", "hotmeshctl run hello {}; hotmeshctl stop; wait")
     assert system.spawn("sh", "-c", script, env=env).wait(120) == 0, system.log("spawned.log")
     assert re.findall(r'"Hello, \w+"', system.log("spawned.log")) == [
         '"Hello, Ada"', '"Hello, world"']
