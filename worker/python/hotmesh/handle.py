@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 from ._base import failures
 from ._base.codec import decoded, encoded
 from ._base.definition import Definition, Target, input_of, on_queue, resolve
+from ._base.jsontext import Json
 from ._base.options import Duration, Seconds, seconds
 from ._base.readers import Reader, read
 from ._transport.http import refusal_of, segment
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from .client import Client
 
 R = TypeVar("R")
-Json = Any
 
 _WORKFLOW_DATA = {"response", "context", "done"}
 

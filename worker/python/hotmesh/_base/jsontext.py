@@ -15,11 +15,18 @@ from uuid import UUID
 
 from ..errors import ConversionError
 
+Json = Any  # what `loads` gives
+
 
 class LongFloat(float):
     """A number with more digits than a float has. A Decimal or an int gets them all."""
 
     exact: Decimal
+
+
+def decimal_of(value: Any) -> Decimal:
+    """A number that was read from JSON, with all its digits."""
+    return value.exact if isinstance(value, LongFloat) else Decimal(str(value))
 
 
 def _read_float(text: str) -> float:
