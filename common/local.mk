@@ -51,6 +51,7 @@ libcore_la_SOURCES += \
 	common/log/log.c common/log/log.h \
 	common/postgres/postgres.c common/postgres/postgres.h \
 	common/postgres/postgres_url.c common/postgres/postgres_url.h \
+	common/postgres/role.c common/postgres/role.h \
 	common/postgres/schema.c common/postgres/schema.h \
 	common/process/control.c common/process/control.h \
 	common/process/poller.c common/process/poller.h \

@@ -100,6 +100,8 @@ libcore_la_SOURCES += \
 	engine/job/expiry.c engine/job/expiry.h \
 	engine/job/failure.c engine/job/failure.h \
 	engine/job/fields.c engine/job/fields.h \
+	engine/job/job_data.c \
+	engine/job/job_result.c \
 	engine/job/job_txn.c engine/job/job_txn.h \
 	engine/job/join_state.c engine/job/join_state.h \
 	engine/job/journal.h \

@@ -43,6 +43,7 @@ escalation_sql = \
 	escalation/sql/migrations/004_request_keys.sql \
 	escalation/sql/migrations/005_waits_by_job.sql \
 	escalation/sql/migrations/006_notices.sql \
-	escalation/sql/migrations/007_facet_claims.sql
+	escalation/sql/migrations/007_facet_claims.sql \
+	escalation/sql/migrations/grant_new_tables.sql
 BUILT_SOURCES += $(escalation_sql:.sql=.inc)
 EXTRA_DIST += $(escalation_sql)

@@ -6,7 +6,7 @@ hotmeshctl_SOURCES = \
 	supervisor/backup/folder.c supervisor/backup/folder.h \
 	supervisor/backup/restore.c \
 	supervisor/backup/take.c \
-	supervisor/embedded/files.c \
+	supervisor/embedded/crc64.c supervisor/embedded/files.c \
 	supervisor/process/program.c \
 	supervisor/ctl/commands.c supervisor/ctl/commands.h \
 	supervisor/ctl/cmd/backup.c \
@@ -64,6 +64,7 @@ hotmesh_supervisor_SOURCES += \
 	supervisor/systemd.c supervisor/systemd.h \
 	supervisor/control/listener.c supervisor/control/listener.h \
 	supervisor/control/request.c supervisor/control/request.h \
+	supervisor/embedded/crc64.c supervisor/embedded/crc64.h \
 	supervisor/embedded/files.c supervisor/embedded/files.h \
 	supervisor/embedded/integrity.c supervisor/embedded/integrity.h \
 	supervisor/embedded/postgres_cluster.c supervisor/embedded/postgres_cluster.h \
@@ -98,6 +99,8 @@ hotmesh_supervisor_SOURCES += \
 	supervisor/http/api/waits.c \
 	supervisor/http/auth/access.c supervisor/http/auth/access.h \
 	supervisor/http/auth/cache.c supervisor/http/auth/cache.h \
+	supervisor/http/auth/identity.c supervisor/http/auth/identity.h \
+	supervisor/http/auth/login.c supervisor/http/auth/login.h \
 	supervisor/http/auth/roles.c supervisor/http/auth/roles.h \
 	supervisor/http/auth/scope.c supervisor/http/auth/scope.h \
 	supervisor/http/auth/sessions.c supervisor/http/auth/sessions.h \

@@ -34,6 +34,7 @@ unit_tests += tests/unit/worker/workflow/vectors
 tests_unit_common_webhook_signatures_LDADD = libwebhook.la $(LDADD)
 tests_unit_supervisor_embedded_redis_server_SOURCES = \
 	tests/unit/supervisor/embedded/redis_server.c \
+	supervisor/embedded/crc64.c \
 	supervisor/embedded/files.c supervisor/embedded/redis_aof.c supervisor/embedded/redis_memory.c
 
 BUILT_SOURCES += tests/unit/engine/schema/schema_cases.inc tests/conformance/functions.inc

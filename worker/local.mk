@@ -52,7 +52,8 @@ libcore_la_SOURCES += \
 	worker/workflow/protocol_client.c \
 	worker/workflow/protocol_host.c worker/workflow/protocol_host.h \
 	worker/workflow/protocol_process.c worker/workflow/protocol_process.h \
-	worker/workflow/replay.c worker/workflow/replay.h \
+	worker/workflow/replay.c worker/workflow/replay.h worker/workflow/local_step.h \
+	worker/workflow/replay_reply.c worker/workflow/replay_reply.h \
 	worker/workflow/replay_check.c worker/workflow/replay_check.h \
 	worker/workflow/static_memory.c worker/workflow/static_memory.h
 
