@@ -2,6 +2,7 @@
 
 #include "common/postgres/schema.h"
 
+/* NOLINTBEGIN(readability-duplicate-include): several migrations end with grant_new_tables.sql */
 static const unsigned char *const migrations[] = {
     (const unsigned char[]){
 #include "escalation/sql/migrations/001_escalations.inc"
@@ -11,20 +12,24 @@ static const unsigned char *const migrations[] = {
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/003_queues.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/004_request_keys.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/005_waits_by_job.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/006_notices.inc"
+#include "escalation/sql/migrations/grant_new_tables.inc"
         '\0' },
     (const unsigned char[]){
 #include "escalation/sql/migrations/007_facet_claims.inc"
         '\0' },
 };
+/* NOLINTEND(readability-duplicate-include) */
 
 /* A function in plain SQL must follow those that it calls. */
 static const unsigned char functions_sql[] = {
