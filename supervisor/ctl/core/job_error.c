@@ -64,7 +64,10 @@ hm_str ctl_error_summary(hm_arena *arena, hm_value error)
     static const char *const generic[] = { "Error", "Exception", "Failure", "ApplicationFailure" };
     hm_str type = hm_as_str(hm_get(error, "type"));
     hm_str line = main_line(ctl_value_text(arena, hm_get(error, "message")));
-    bool informative = type.len && !hm_str_starts(line, type);
+
+    /* The Node package's Durable*Error classes only repeat the error's code. */
+    bool informative =
+        type.len && !hm_str_starts(line, type) && !hm_str_starts(type, HM_STR("Durable"));
 
     for (size_t i = 0; i < HM_COUNT(generic); i++)
         informative &= !hm_str_is(type, generic[i]);

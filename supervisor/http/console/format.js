@@ -50,7 +50,7 @@ export function shorten(text, most) {
 /** @param {Json} value */
 export const plain = (value) => typeof value === "string" ? value : printJson(value);
 
-const GENERIC_TYPES = ["Error", "Exception", "Failure", "ApplicationFailure"];
+const GENERIC_TYPE = /^(Error|Exception|Failure|ApplicationFailure|Durable.*)$/;
 
 /** An error in one line, as hotmeshctl shows it. @param {Failure} error */
 export function errorSummary({ type, message }) {
@@ -59,7 +59,7 @@ export function errorSummary({ type, message }) {
     ? /^\S/ : /^(?!\s)[^:]*(Error|Exception)[^:]*:/;
   const line = lines.findLast((each) => cause.test(each)) ?? lines[0] ?? "";
 
-  return typeof type === "string" && !GENERIC_TYPES.includes(type) && !line.startsWith(type)
+  return typeof type === "string" && !GENERIC_TYPE.test(type) && !line.startsWith(type)
     ? `${type}: ${line}` : line;
 }
 
