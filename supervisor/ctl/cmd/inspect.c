@@ -89,12 +89,8 @@ static void prepare_open_run(hm_ctl *ctl, hm_value run, bool is_workflow)
     hm_arena *arena = &ctl->arena;
     hm_value error = hm_get(run, "error"), name = hm_get(run, "name");
 
-    if (error.type != HM_OBJECT) {
-        error = hm_object_new(arena);
-        hm_set(arena, error, "message", hm_get(run, "last_error"));
-    }
-    hm_set(arena, run, "error", error);
-    hm_set(arena, run, "last_error", hm_string(ctl_error_summary(arena, error)));
+    if (error.type == HM_OBJECT)
+        hm_set(arena, run, "last_error", ctl_error_cell(arena, error));
     hm_set(arena, run, "activity",
            name.type == HM_STRING ? name : hm_string(ctl_run_name(ctl, run)));
     if (is_workflow)
