@@ -154,7 +154,7 @@ bool hm_client_find_app(hm_client *client, hm_error *err)
                        hm_apps_key(&client->store, &client->arena)))
         return false;
     if (apps->count == 0)
-        return hm_fail(err, HM_NOT_FOUND, "no app is deployed");
+        return hm_fail(err, HM_NOT_FOUND, HM_NO_APP_MESSAGE);
     if (apps->count == 1) {
         client->app = hm_arena_copy(&client->memory, apps->items[0].text);
         return true;

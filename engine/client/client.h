@@ -48,6 +48,7 @@ bool hm_client_call_app(const char **out, hm_client *client, hm_call_fn *attempt
 /* The steps of hm_client_call, for calls that have their own retry loop. */
 bool hm_client_connect(hm_client *client, hm_error *err);
 bool hm_client_find_app(hm_client *client, hm_error *err);
+#define HM_NO_APP_MESSAGE "no app is deployed; start a workflow's worker, or deploy a manifest"
 /* For a pooled client, which serves one app after another. `app` may be NULL. */
 void hm_client_switch_app(hm_client *client, const char *app);
 bool hm_client_lost_redis(const hm_client *client, const hm_error *err);

@@ -30,6 +30,11 @@ bool hm_retry_failed_job(hm_turn *turn, hm_str from, hm_error *err)
     if (progress->status > 0 && !progress->paused_ms && !from.ptr && turn->type->retry_now &&
         turn->type->retry_now(turn))
         return true;
+    if (from.ptr && hm_txn_state(turn->txn) == HM_JOB_STUCK)
+        return hm_fail(err, HM_CONFLICT,
+                       "job \"%.*s\" is stuck, and only a failed job can be retried from a step; "
+                       "remove the cause that describe shows, or interrupt it and start it again",
+                       HM_STR_ARG(turn->txn->jid));
     if (!check_failed(turn->txn, err))
         return false;
     if (!hm_find_trigger_run(&trigger, turn))

@@ -71,7 +71,7 @@ static bool find_only_app(hm_str *result, hm_client *client, void *context, hm_e
         if (hm_scope_has_app(&caller->scope, app->text))
             HM_PUSH(arena, names, app->text);
     if (!names.count)
-        return hm_fail(err, HM_NOT_FOUND, "no app is deployed");
+        return hm_fail(err, HM_NOT_FOUND, HM_NO_APP_MESSAGE);
     *result = hm_client_string_result(client, "app", names.items[0]);
     hm_strs_sort(names);
     if (http_may_read(caller, &ignored))

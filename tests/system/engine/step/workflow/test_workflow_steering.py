@@ -75,6 +75,7 @@ def test_cancel_ends_a_function_that_is_stuck(hub, tmp_path):
     source.write_text("flow.sleep(0).result()")
     hub.ok("notify", "stuck", 1)
     eventually(lambda: state(hub, jid) == "stuck")
+    assert "interrupt it and start" in hub.ctl("retry", jid, "--from", 1).error["message"]
     hub.ok("cancel", jid)
     status, message = outcome(hub, jid)
     assert status == 410 and "clean-up did not run" in message and "sleep" in message
