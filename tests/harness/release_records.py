@@ -154,7 +154,7 @@ def lease(job: Job) -> None:
 
 def expect_handler(job: Job) -> None:
     notice = {"escalation": {"workflow_id": job.id}}
-    eventually(lambda: job.hub.ok("jobs", "--topic", "handler", "--input", notice)["jobs"],
+    eventually(lambda: list(job.hub.ok("jobs", "--topic", "handler", "--input", notice)["jobs"]),
                "the job of the notice's handler")
 
 

@@ -1,6 +1,7 @@
 /*
- * A C worker with a workflow and its activity, for test_continuations.py. Its arguments are CONFIG
- * APP. The workflow "count" takes {"steps", "fail"?, "hold"?}, and returns the number of its steps.
+ * A C worker with a workflow and its activity, for test_c_continuations.py. Its arguments are
+ * CONFIG APP. The workflow "count" takes {"steps", "fail"?, "hold"?}, and returns the number of its
+ * steps.
  */
 #include <hotmesh.h>
 

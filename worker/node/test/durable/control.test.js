@@ -211,7 +211,7 @@ describe('starts and queues', { concurrency: 4 }, () => {
       { noted: (name) => ran.push(name) });
     await Promise.all(handles.map((handle) => handle.result()));
     assert.deepEqual([ran[0], ran[1], ran[6]], ['first', 'second', 'last']);
-    assert.ok(ran.indexOf('other') < ran.indexOf('b2'), String(ran));
+    assert.ok(ran.slice(2, 4).includes('other'), `two bulk tasks came before the other: ${ran}`);
   });
 
   test('a limit on a topic holds back the activities of functions', async () => {

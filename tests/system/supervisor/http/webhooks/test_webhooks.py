@@ -208,7 +208,7 @@ def test_bad_input_is_refused_with_its_cause(shared, sender):
             ("/topic", {"type": "nope"}, 404, "nope")]:
         answer = deliver(sender, path, body)
         assert answer.status == status and cause in answer.message, answer.text
-    assert re.search("webhook /topic refused a signed delivery: .*nope", shared.log())
+    shared.wait_log("webhook /topic refused a signed delivery: .*nope")
     answer = sender.call("GET", "/standard")
     assert (answer.status, answer.headers["Allow"]) == (405, "POST")
     assert deliver(sender, "/standard/more", {}).status == 401
