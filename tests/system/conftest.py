@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from copied_cluster import CopiedClusterSystem
 from database import Database
 from flows import Flow
 from harness import System
@@ -37,12 +38,17 @@ def show_log(system):
         print(system.log()[-8000:])
 
 
+def system_class(request):
+    """The tests of the embedded servers and of backups need the supervisor to make its cluster."""
+    return System if request.path.parent.name in ("embedded", "backup") else CopiedClusterSystem
+
+
 @pytest.fixture
-def new_system():
+def new_system(request):
     """Makes systems, not yet started, that last for the test. The arguments are System's."""
     with ExitStack() as stack:
         def make(*args, **options):
-            made = System(*args, **options)
+            made = system_class(request)(*args, **options)
             stack.callback(made.close)
             stack.callback(show_log, made)
             return made
@@ -57,7 +63,7 @@ def system(new_system):
 
 @pytest.fixture(scope="module")
 def module_system(request):
-    made = System(getattr(request.module, "CONFIG", ""))
+    made = system_class(request)(getattr(request.module, "CONFIG", ""))
     try:
         yield made.start()
     finally:
