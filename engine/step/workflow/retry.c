@@ -103,7 +103,7 @@ static bool check_no_cleanup(hm_function_ctx *function, int64_t after, hm_error 
         hm_str why = hm_format(turn->arena,
                                "job \"%S\" ran %s \"%S\" after its error, which may have undone "
                                "earlier steps; use --from STEP: steps before STEP are NOT "
-                               "repeated, and --from 1 starts over; its steps are ",
+                               "repeated, and --from 1 starts over; choose from ",
                                hm_cut_text(turn->arena, turn->txn->jid, NAME_BYTES),
                                hm_step_kind_name((hm_step_kind)step.state.kind),
                                hm_cut_text(turn->arena, name_of(&step), NAME_BYTES));

@@ -289,7 +289,7 @@ def test_the_commands_name_the_steps_of_a_function_that_has_cleaned_up(hub):
     hub.worker("deliver").take().fail(598, "Traceback (most recent call last):\n  x\nOSError: no\n")
     outcome(hub, jid)
     refusal = hub.ctl("retry", jid).error
-    assert refusal["message"].endswith('its steps are 1 "echo", 2 sleep, 3 "deliver"')
+    assert refusal["message"].endswith('choose from 1 "echo", 2 sleep, 3 "deliver"')
     assert "NOT repeated" in refusal["message"]
 
     def preview(*options):
