@@ -46,7 +46,7 @@ def _raise_and_resolve(system: System, count: int) -> tuple[float, float]:
 
     answers = [json.loads(end[3])["job"]["data"]["row"] for end in ended]
     assert sorted(answers) == sorted(rows), "a job did not get the answer of its own row"
-    ends.file.close()
+    ends.close()
     return raising, resolving
 
 

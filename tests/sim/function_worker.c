@@ -68,14 +68,12 @@ static hm_replay *write_replay(hm_buf *text, const sim *s, const hm_function_his
 {
     hm_arena *arena = s->env.arena;
     hm_replay *replay = hm_replay_begin(history, arena);
-    hm_value result, seen = hm_array_new(arena);
-    hm_error err;
+    hm_value seen = hm_array_new(arena);
 
     replay->context = hm_arena_calloc(arena, 1, sizeof seen);
     *(hm_value *)replay->context = seen;
 
-    bool ok = hm_flow_call(&result, &replay->flow, run_program, hm_replay_input(replay), &err);
-    hm_value reply = hm_json_read(hm_replay_finish(replay, result, ok ? NULL : &err), arena);
+    hm_value reply = hm_json_read(hm_replay_run(replay, run_program), arena);
 
     hm_set(arena, reply, "continuation", hm_text(CONTINUATION_KEY));
     hm_json_add_value(text, "data", reply);
